@@ -1,0 +1,1 @@
+"""The tools that a child may be granted, one to a file."""

@@ -1,0 +1,68 @@
+"""What a tool knows of the child that it serves."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from child_runner.masking import Masker
+from child_runner.settings import Settings, Skill
+from hermesctl.protocol.home import Home
+
+T = TypeVar("T")
+
+
+@dataclass
+class Workspace:
+    """`progress` resets the idle clock, and `display` feeds `attach`. Any thread may call either, often.
+
+    `keyboard` is set by the terminal, and receives what a user types through `attach`.
+    """
+
+    agent_id: str
+    session_id: str
+    home: Home
+    workdir: Path
+    settings: Settings
+    read_only: bool = False
+    skills: tuple[Skill, ...] = ()
+    progress: Callable[[], None] = lambda: None
+    display: Callable[[bytes], None] = lambda data: None
+    keyboard: Callable[[bytes], None] = lambda data: None
+    _kept: dict[Callable[["Workspace"], Any], Any] = field(default_factory=dict)
+
+    @cached_property
+    def masker(self) -> Masker:
+        return Masker(self.settings.secrets)
+
+    @cached_property
+    def outputs(self) -> Path:
+        """A private folder for output that was too long to show. It is kept until the session is pruned."""
+        return self.home.folder("output", self.agent_id)
+
+    @cached_property
+    def scratch(self) -> Path:
+        """A private temporary folder, which the supervisor removes when the child ends."""
+        return self.home.folder("tmp", self.agent_id)
+
+    def resolve(self, path: str) -> Path:
+        """An absolute path, with `~` as the caller's home. Links are not followed."""
+        if path == "~" or path.startswith("~/"):
+            path = self.settings.env.get("HOME", "~") + path[1:]
+        return self.workdir / os.path.expanduser(path)
+
+    def keep(self, factory: Callable[["Workspace"], T]) -> T:
+        """This child's one `factory(workspace)`, made at first use: its terminal, say."""
+        if factory not in self._kept:
+            self._kept[factory] = factory(self)
+        kept: T = self._kept[factory]
+        return kept
+
+    def close(self) -> None:
+        """Call `close` on whatever was kept and has one. The supervisor's sweep does not rely on it."""
+        while self._kept:
+            _, kept = self._kept.popitem()
+            if hasattr(kept, "close"):
+                kept.close()

@@ -1,0 +1,122 @@
+"""One socket to one supervisor, with one question outstanding."""
+
+import os
+import select
+import socket
+import struct
+from collections import defaultdict
+from pathlib import Path
+
+import msgspec
+import zmq
+
+from hermesctl.protocol.home import Home
+from hermesctl.protocol.verbs import Verb
+from hermesctl.protocol.wire import MAX_REQUEST_BYTES, VERSION, DelegationError, Question, Response, pack
+
+_RESPONSES = msgspec.msgpack.Decoder(Response)
+_idle: defaultdict[Path, list["Connection"]] = defaultdict(list)
+_MOST_IDLE = 8
+
+
+class NotRunning(DelegationError):
+    pass
+
+
+class Connection:
+    """ZeroMQ hides disconnection, so the supervisor's death is read from a pidfd."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._owner = os.getpid()
+        self._number = 0
+        self._descriptors: list[int] = []
+        try:
+            folder, path = home.open_socket_path()
+            self._descriptors.append(folder)
+            self.pidfd = os.pidfd_open(_listener(path, home))
+            self._descriptors.append(self.pidfd)
+            self._socket = zmq.Context.instance().socket(zmq.DEALER)
+        except (FileNotFoundError, ConnectionError, ProcessLookupError) as error:
+            raise NotRunning(f"No supervisor is running for {home.root}.", "unavailable") from error
+        except (OSError, zmq.ZMQError) as error:
+            message = f"Cannot reach the supervisor of {home.root}: {error.strerror}."
+            raise DelegationError(message, "unavailable") from error
+        self._socket.linger = 0
+        self._socket.reconnect_ivl = -1  # A question must never be replayed to a new supervisor.
+        self._socket.connect(f"ipc://{path}")
+        self.descriptors = (self._socket.getsockopt(zmq.FD), self.pidfd)
+
+    @staticmethod
+    def reuse(home: Home) -> "Connection | None":
+        while True:
+            try:
+                connection = _idle[home.root].pop()
+            except IndexError:
+                return None
+            if connection._owner == os.getpid() and not connection.supervisor_gone():
+                return connection
+
+    def release(self) -> None:
+        if len(_idle[self._home.root]) < _MOST_IDLE:
+            _idle[self._home.root].append(self)
+
+    def __del__(self, close: object = os.close) -> None:
+        if hasattr(self, "_socket"):
+            self._socket.close()
+        for descriptor in self._descriptors:
+            close(descriptor)  # type: ignore[operator]  # Bound early: `os` may be gone at exit.
+
+    def supervisor_gone(self, timeout: float = 0) -> bool:
+        watch = select.poll()
+        watch.register(self.pidfd, select.POLLIN)
+        return bool(watch.poll(timeout * 1000))
+
+    def send(self, verb: Verb) -> None:
+        self._number += 1
+        try:
+            frame = msgspec.msgpack.encode(Question(VERSION, self._number, pack(verb)))
+        except (TypeError, ValueError, OverflowError, RecursionError) as error:
+            raise DelegationError(f"The request holds a value that cannot be sent: {error}.") from error
+        if len(frame) > MAX_REQUEST_BYTES:
+            raise DelegationError(
+                f"The request is {len(frame) >> 20} MiB and the limit is {MAX_REQUEST_BYTES >> 20} MiB. "
+                "Put long material in files, and give their paths."
+            )
+        try:
+            self._socket.send(frame, zmq.NOBLOCK)
+        except zmq.Again:
+            raise self._lost() from None
+
+    def receive(self) -> msgspec.Raw | None:
+        """The reply to the last question, or None if it is not here yet. Wait on `descriptors` for more."""
+        gone = self.supervisor_gone()
+        # A last reply may still be on its way through ZeroMQ's thread.
+        while self._socket.poll(50) if gone else self._socket.getsockopt(zmq.EVENTS) & zmq.POLLIN:
+            response = _RESPONSES.decode(self._socket.recv())
+            if response.number != self._number:
+                continue
+            if response.refusal:
+                raise DelegationError(msgspec.msgpack.decode(response.body), response.refusal)
+            return response.body
+        if gone:
+            raise self._lost()
+        return None
+
+    def _lost(self) -> DelegationError:
+        return DelegationError(
+            "The supervisor stopped before it answered, and its agents were ended. `hermesctl tree` shows "
+            f"how far they got, and the next call starts a new supervisor. Its log is {self._home.log}.",
+            "unavailable",
+        )
+
+
+def _listener(path: str, home: Home) -> int:
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.connect(path)
+        pid, uid, _gid = struct.unpack("iII", probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    if uid != os.geteuid():
+        raise DelegationError(f"The supervisor of {home.root} belongs to another user.", "forbidden")
+    if not pid:
+        raise DelegationError(f"The supervisor of {home.root} runs in another PID namespace.", "unavailable")
+    return int(pid)

@@ -1,0 +1,1 @@
+"""What clients and the supervisor say to each other, and where they meet."""

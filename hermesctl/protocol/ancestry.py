@@ -1,0 +1,50 @@
+"""Who a process descends from, by the kernel's word."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+# The kernel keeps 15 bytes of a title. None holds "python", so `pkill python` misses them all.
+SUPERVISOR_TITLE = "hermes-super"
+FORK_SERVER_TITLE = "hermes-fork"
+CHILD_TITLE = "hermes-child"
+SHELL_TITLE = "hermes-shell"
+
+
+class Stat(NamedTuple):
+    pid: int
+    name: str
+    state: str
+    parent: int
+    session: int
+
+
+def stat(pid: int) -> Stat:
+    """Raises OSError if the process is gone."""
+    with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+        head, _, tail = file.read(512).rpartition(b") ")
+    state, parent, _group, session, _ = tail.split(b" ", 4)
+    name = head.partition(b"(")[2].decode(errors="replace")
+    return Stat(pid, name, state.decode(), int(parent), int(session))
+
+
+def lineage(pid: int) -> Iterator[Stat]:
+    """The process, then its ancestors as far as they can be seen."""
+    current = stat(pid)
+    while True:
+        yield current
+        while current.parent:
+            try:
+                current = stat(current.parent)
+                break
+            except OSError:
+                # Either the parent has just died and there is a new one, or /proc hides other users.
+                again = stat(current.pid)
+                if again.parent == current.parent:
+                    return
+                current = again
+        else:
+            return
+
+
+def below_an_agent(pid: int) -> bool:
+    return any(process.name.startswith(CHILD_TITLE) for process in lineage(pid))

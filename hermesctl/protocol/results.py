@@ -1,0 +1,132 @@
+"""What comes back from a delegation."""
+
+from typing import Any, Literal
+
+import msgspec
+
+Status = Literal["completed", "failed", "timeout", "interrupted"]
+ExitReason = Literal[
+    "completed",
+    "max_iterations",
+    "no_result",
+    "error",
+    "crashed",
+    "timeout",
+    "budget",
+    "verify_failed",
+    "schema_failed",
+    "interrupted",
+]
+
+
+def status_of(reason: ExitReason) -> Status:
+    return reason if reason in ("completed", "timeout", "interrupted") else "failed"
+
+
+class Tokens(msgspec.Struct, frozen=True):
+    """`input` is all input, `cached` the part of it that was read from the provider's cache."""
+
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+
+
+class TraceEntry(msgspec.Struct, frozen=True, omit_defaults=True):
+    tool: str
+    target: str
+    status: Literal["ok", "error", "unfinished"]
+    duration_seconds: float
+    exit_code: int | None = None
+
+
+class Verification(msgspec.Struct, frozen=True):
+    command: str
+    exit_code: int | None
+    output: str
+
+
+class Worktree(msgspec.Struct, frozen=True):
+    """The folder is gone by the time of the result. `branch` is None if the child changed nothing."""
+
+    path: str
+    branch: str | None
+    repository: str
+    base: str
+    uncommitted_left_out: bool
+
+
+class Denial(msgspec.Struct, frozen=True):
+    tool: str
+    target: str
+    reason: str
+
+
+class KilledProcess(msgspec.Struct, frozen=True, omit_defaults=True):
+    """`survived` marks one that we were not allowed to signal, or that would not die."""
+
+    pid: int
+    command: str
+    survived: bool = False
+
+
+class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
+    task_index: int
+    id: str
+    status: Status
+    exit_reason: ExitReason
+    summary: str | None
+    error: str | None
+    model: str
+    api_calls: int
+    duration_seconds: float
+    tokens: Tokens
+    cost_usd: float | None
+    files_changed: list[str]
+    tool_trace: list[TraceEntry]
+    evidence: list[str]
+    cost_estimated: bool = False
+    summary_full_path: str | None = None
+    diagnostic_path: str | None = None
+    output: Any = None
+    verification: Verification | None = None
+    worktree: Worktree | None = None
+    denied: list[Denial] = []
+    killed_processes: list[KilledProcess] = []
+
+
+class Batch(msgspec.Struct, omit_defaults=True):
+    """One result per task, in input order."""
+
+    session_id: str
+    results: list[Result]
+    total_duration_seconds: float
+    tokens: Tokens
+    cost_usd: float | None
+    cost_estimated: bool = False
+    warnings: list[str] = []
+
+    @property
+    def completed(self) -> bool:
+        return all(result.status == "completed" for result in self.results)
+
+    def for_model(self) -> str:
+        """The slim form that a parent model reads: JSON, with evidence and without the trace."""
+        return msgspec.json.encode({"results": [_slim(result) for result in self.results]}).decode()
+
+
+def _slim(result: Result) -> dict[str, object]:
+    fields = {
+        "task_index": result.task_index,
+        "id": result.id,
+        "status": result.status,
+        "exit_reason": result.exit_reason if result.status == "failed" else None,
+        "summary": result.summary if result.output is None else None,
+        "summary_full_path": result.summary_full_path,
+        "output": result.output,
+        "error": result.error,
+        "evidence": result.evidence,
+    }
+    if result.output is not None and result.summary_full_path:
+        # The value is as long as the text that had to be cut.
+        fields |= {"output": None, "summary": result.summary}
+    return {name: value for name, value in fields.items() if value is not None}

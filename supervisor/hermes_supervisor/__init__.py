@@ -1,0 +1,1 @@
+"""The daemon: it admits, starts, watches and ends every agent, and runs no agent code itself."""
