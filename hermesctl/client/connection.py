@@ -36,7 +36,7 @@ class Connection:
             self._descriptors.append(folder)
             self.pidfd = os.pidfd_open(_listener(path, home))
             self._descriptors.append(self.pidfd)
-            self._socket = zmq.Context.instance().socket(zmq.DEALER)
+            self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
         except (FileNotFoundError, ConnectionError, ProcessLookupError) as error:
             raise NotRunning(f"No supervisor is running for {home.root}.", "unavailable") from error
         except (OSError, zmq.ZMQError) as error:

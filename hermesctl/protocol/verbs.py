@@ -10,7 +10,7 @@ from hermesctl.protocol.requests import Origin, Parent
 from hermesctl.protocol.results import Batch, Result
 
 
-class _Verb(msgspec.Struct, tag=True, frozen=True):
+class _Verb(msgspec.Struct, tag=True):
     pass
 
 
