@@ -1,0 +1,1 @@
+"""A child's private terminal: its shell, its background processes and the read-only sandbox."""
