@@ -1,0 +1,153 @@
+"""The sections that say where models are served: `model`, custom providers and fallbacks."""
+
+from typing import Any, Literal, get_args
+
+import msgspec
+
+from child_runner.providers.seam import ApiMode
+from hermes_supervisor.config.document import Value, as_flag
+from hermesctl.protocol.wire import DelegationError
+
+Strategy = Literal["fill_first", "round_robin", "random", "least_used"]
+STRATEGIES: dict[str, Strategy] = {name: name for name in get_args(Strategy)}
+API_MODES: dict[str, ApiMode] = {name: name for name in get_args(ApiMode)}
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra")
+_MODE_ALIASES: dict[str, ApiMode] = {"openai_chat": "chat_completions", "responses": "codex_responses"}
+
+
+class Choice(msgspec.Struct, frozen=True):
+    """What one layer says about the model. Whatever it leaves out comes from the layers below."""
+
+    model: str | None = None
+    provider: str | None = None
+    base_url: str | None = None
+    api_key: str | None = None
+    api_mode: str | None = None
+    reasoning_effort: str | None = None
+    context_length: int | None = None
+
+
+class Entry(msgspec.Struct, frozen=True, kw_only=True):
+    """A model or endpoint as config.yaml describes it. `key` is where, such as `providers.lab`."""
+
+    key: str
+    choice: Choice
+    key_env: str | None = None
+    max_output_tokens: int | None = None
+    context_lengths: dict[str, int] = {}
+    extra_headers: dict[str, str] = {}
+    extra_body: dict[str, Any] = {}
+
+
+class Endpoints(msgspec.Struct, frozen=True):
+    """`custom` holds an entry under each of its names, in the form that `custom_name` gives."""
+
+    main: Entry
+    custom: dict[str, Entry]
+    fallbacks: tuple[Entry, ...]
+    strategies: dict[str, Strategy]
+
+    def entries(self) -> tuple[Entry, ...]:
+        return (self.main, *self.custom.values(), *self.fallbacks)
+
+
+def custom_name(name: str) -> str:
+    return name.strip().lower().removeprefix("custom:").replace(" ", "-")
+
+
+def read_api_mode(value: Value) -> ApiMode | None:
+    if (text := value.text()) is None:
+        return None
+    if (mode := (API_MODES | _MODE_ALIASES).get(text.lower())) is None:
+        raise value.expected(f"one of {', '.join(API_MODES)}")
+    return mode
+
+
+def read_effort(value: Value) -> str | None:
+    if (text := value.text()) is None:
+        return None
+    if as_flag(text) is False or text.lower() == "disabled":
+        return "none"
+    if text.lower() not in EFFORTS:
+        raise value.expected(f"one of {', '.join(EFFORTS)}")
+    return text.lower()
+
+
+def read_endpoints(root: Value) -> Endpoints:
+    fallbacks = root["fallback_providers"].each() + root["fallback_model"].each()
+    strategies = {}
+    for name, value in root["credential_pool_strategies"].entries():
+        if strategy := STRATEGIES.get((value.text() or "fill_first").lower()):
+            strategies[name.lower()] = strategy
+        else:
+            value.warn(f"must be one of {', '.join(STRATEGIES)}. Using fill_first.")
+    return Endpoints(_main(root), _custom(root), tuple(_entry(value) for value in fallbacks), strategies)
+
+
+def _main(root: Value) -> Entry:
+    section, variables = root["model"], root.document.variables
+    if section.kind == "mapping":
+        entry = _entry(section, "name")
+    else:
+        form = "a model's name, or a section with `default` and `provider`"
+        entry = Entry(key="model", choice=Choice(section.text(form)))
+    try:
+        effort = read_effort(root["agent"]["reasoning_effort"])
+    except DelegationError as error:
+        effort = None
+        root.document.warnings.append(str(error))
+    given = entry.choice
+    choice = Choice(
+        given.model or variables.get("HERMES_INFERENCE_MODEL"),
+        given.provider or root["provider"].text() or variables.get("HERMES_INFERENCE_PROVIDER"),
+        given.base_url or root.first("base_url", "api_base").text(),
+        given.api_key,
+        given.api_mode,
+        given.reasoning_effort or effort,
+        given.context_length or root["context_length"].integer(0),
+    )
+    return msgspec.structs.replace(entry, choice=choice)
+
+
+def _custom(root: Value) -> dict[str, Entry]:
+    listed = [(None, value) for value in root["custom_providers"].each()]
+    custom: dict[str, Entry] = {}
+    for key, value in [*root["providers"].entries(), *listed]:
+        entry = _entry(value)
+        # Without a URL, an entry under `providers` only tunes Hermes Agent's use of a built-in provider.
+        if key is None and not (entry.choice.base_url and value["name"]):
+            value.warn("needs a name and a base_url, and is passed over.")
+        elif entry.choice.base_url and value["enabled"].flag(True):
+            for name in filter(None, (key, value["name"].text())):
+                custom.setdefault(custom_name(name), entry)
+    return custom
+
+
+def _entry(value: Value, *other_model_keys: str) -> Entry:
+    # The mode is checked when the entry is used: one that only Hermes Agent speaks must not stop the rest.
+    mode = (value.first("api_mode", "transport", "apiMode").text() or "").lower()
+    choice = Choice(
+        value.first("default", "model", "default_model", "defaultModel", *other_model_keys).text(),
+        value["provider"].text(),
+        value.first("base_url", "api_base", "url", "baseUrl").text() or _url_in(value["api"]),
+        value.first("api_key", "apiKey").text(),
+        _MODE_ALIASES.get(mode, mode) or None,
+        read_effort(value["reasoning_effort"]),
+        value.first("context_length", "contextLength").integer(0),
+    )
+    models = value["models"].entries() if value["models"].kind == "mapping" else ()
+    lengths = {name: it["context_length"].integer(0) for name, it in models if it.kind == "mapping"}
+    return Entry(
+        key=value.name,
+        choice=choice,
+        key_env=value.first("key_env", "api_key_env", "keyEnv", "apiKeyEnv").text(),
+        max_output_tokens=value.first("max_tokens", "max_output_tokens").integer(0) or None,
+        context_lengths={name: length for name, length in lengths.items() if length},
+        extra_headers=value["default_headers"].text_map() | value["extra_headers"].text_map(),
+        extra_body={name: item.data() for name, item in value["extra_body"].entries()},
+    )
+
+
+def _url_in(value: Value) -> str | None:
+    text = value.text()
+    return text if text and "://" in text else None

@@ -1,0 +1,64 @@
+"""The web search backend and the MCP servers. A fault in one costs that service, not all delegation."""
+
+import shlex
+
+from child_runner.settings import McpServer, WebSettings
+from hermes_supervisor.config.document import Value, as_flag
+from hermesctl.protocol.wire import DelegationError
+
+
+def read_web(root: Value) -> WebSettings:
+    variables = root.document.variables
+    private = as_flag(variables.get("HERMES_ALLOW_PRIVATE_URLS", ""))
+    if private is None:
+        private = root["security"]["allow_private_urls"].flag(False)
+    chosen = root["web"].first("search_backend", "backend")
+    backend = (chosen.text() or "").lower()
+    key, url = variables.get("TAVILY_API_KEY"), variables.get("SEARXNG_URL")
+    if key and backend not in ("searxng", "ddgs"):
+        return WebSettings("tavily", variables.get("TAVILY_BASE_URL"), key, private)
+    if url and backend not in ("tavily", "ddgs"):
+        return WebSettings("searxng", url, None, private)
+    if needed := {"tavily": "TAVILY_API_KEY", "searxng": "SEARXNG_URL"}.get(backend):
+        chosen.warn(f"is {backend}, but {needed} is not set. Children search with ddgs.")
+    return WebSettings(allow_private=private)
+
+
+def read_mcp_servers(section: Value) -> tuple[McpServer, ...]:
+    servers = []
+    for name, value in section.entries():
+        try:
+            if value["enabled"].flag(True):
+                servers.append(_server(name, value))
+        except DelegationError as error:
+            section.document.warnings.append(f"{error} Children do not get this server.")
+    return tuple(servers)
+
+
+def _server(name: str, value: Value) -> McpServer:
+    command, url, tools = value["command"].text(), value["url"].text(), value["tools"]
+    if not command and not url:
+        raise value.expected("a server with a `command` or a `url`")
+    if command and "/" in command:
+        command = str(value.document.locate(command))
+    return McpServer(
+        name=name,
+        description=value["description"].text() or "",
+        command=command,
+        args=_arguments(value["args"]),
+        env=value["env"].text_map(),
+        url=url,
+        headers=value["headers"].text_map(),
+        timeout=value["timeout"].positive() or McpServer(name).timeout,
+        include=tools["include"].words() if tools["include"] else None,
+        exclude=tools["exclude"].words(),
+    )
+
+
+def _arguments(value: Value) -> tuple[str, ...]:
+    if value.kind != "scalar":
+        return value.arguments()
+    try:
+        return tuple(map(value.document.expand, shlex.split(value.raw())))
+    except ValueError:
+        raise value.expected("a list") from None

@@ -1,0 +1,1 @@
+"""Which endpoint and key a model call uses, and what it costs."""

@@ -1,0 +1,261 @@
+"""Decide which model, endpoint and keys an agent uses. A key goes only to the endpoint that it belongs to."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from child_runner.providers.catalog import by_name, by_url
+from child_runner.providers.seam import ApiMode, Endpoint, Quirks
+from hermes_supervisor.config import Config
+from hermes_supervisor.config.document import REFERENCE
+from hermes_supervisor.config.endpoints import API_MODES, EFFORTS, Choice, Entry, Strategy, custom_name
+from hermes_supervisor.config.secrecy import without_credentials
+from hermes_supervisor.models import places, urls
+from hermes_supervisor.models.places import Key, Place
+from hermesctl.protocol.wire import DelegationError
+
+__all__ = ["Choice", "Route", "Target", "delegation_choice", "resolve"]
+
+
+class Target(msgspec.Struct, frozen=True):
+    """`keys` is empty for an endpoint that takes none. `explanation` holds no secret."""
+
+    endpoint: Endpoint
+    keys: tuple[str, ...] = ()
+    strategy: Strategy = "fill_first"
+    explanation: str = ""
+
+    def __repr__(self) -> str:
+        return f"Target({self.explanation})"
+
+
+class Route(msgspec.Struct, frozen=True):
+    """The first choice, then the fallbacks."""
+
+    targets: tuple[Target, ...]
+
+
+@dataclass
+class _Draft:
+    """The layers so far. `entry` is the lowest, for as long as its endpoint stands."""
+
+    entry: Entry | None = None
+    place: Place | None = None
+    model: str | None = None
+    effort: str | None = None
+    api_mode: str | None = None
+    keys: tuple[Key, ...] = ()
+    context_lengths: dict[str | None, int] = field(default_factory=dict)
+
+
+def delegation_choice(config: Config) -> Choice:
+    return Choice(*(getattr(config.delegation, name) for name in Choice.__struct_fields__))
+
+
+def resolve(config: Config, layers: Sequence[Choice]) -> Route:
+    """`layers` apply in rising rank over the config's `model`."""
+    draft = _start(config, config.endpoints.main)
+    for layer in layers:
+        _apply(config, draft, layer)
+    targets = [_finish(config, draft)]
+    for entry in config.endpoints.fallbacks:
+        if not (entry.choice.provider or entry.choice.base_url):
+            continue
+        with contextlib.suppress(DelegationError):
+            spare = _start(config, entry)
+            spare.effort = spare.effort or draft.effort
+            target = _finish(config, spare)
+            if all(_identity(target) != _identity(other) for other in targets):
+                targets.append(target)
+    return Route(tuple(targets))
+
+
+def _identity(target: Target) -> object:
+    return target.endpoint.base_url, target.endpoint.model, target.keys
+
+
+def _where(choice: Choice) -> tuple[str, str]:
+    name = (choice.provider or "").strip().lower()
+    return "" if name == "auto" else name, urls.tidy(choice.base_url or "")
+
+
+def _start(config: Config, entry: Entry) -> _Draft:
+    choice = entry.choice
+    name, url = _where(choice)
+    # Hermes Agent's example config has OpenRouter's URL, which stays behind when the provider is edited.
+    named, owner = by_name(name), by_url(url)
+    if named and owner and owner.name == "openrouter" and named is not owner:
+        url = ""
+    place = places.locate(config, name, url, paired=True) if name or url else None
+    model = choice.model or (place.entry.choice.model if place and place.entry else None)
+    lengths = {model: choice.context_length} if choice.context_length else {}
+    return _Draft(
+        entry, place, model, choice.reasoning_effort, choice.api_mode, places.keys_of(config, entry), lengths
+    )
+
+
+def _apply(config: Config, draft: _Draft, layer: Choice) -> None:
+    name, url = _where(layer)
+    if url or (name and not _is_named(draft.place, name)):
+        place = places.locate(config, name, url, paired=False)
+        old = draft.place
+        if (
+            not old
+            or not urls.same_endpoint(place.url, old.url)
+            or (name and place.entry not in (None, old.entry))
+        ):
+            draft.entry, draft.api_mode, draft.keys, draft.context_lengths = None, None, (), {}
+            draft.place = place
+            draft.model = (place.entry.choice.model if place.entry else None) or draft.model
+    draft.model = (layer.model or "").strip() or draft.model
+    draft.effort = layer.reasoning_effort or draft.effort
+    draft.api_mode = layer.api_mode or draft.api_mode
+    if layer.context_length:
+        draft.context_lengths = {layer.model: layer.context_length}
+    if key := (layer.api_key or "").strip():
+        # Settled now, or a higher layer's model could carry this key to another provider.
+        draft.place = draft.place or places.guess(config, draft.model or "")
+        draft.keys = (Key(key, "the api_key of delegation or of the caller"),)
+
+
+def _is_named(place: Place | None, name: str) -> bool:
+    if place is None or place.problem:
+        return False
+    if name in places.CUSTOM:
+        return place.why == "base_url" or place.entry is not None
+    return place.entry is None and place.provider is not None and place.provider is by_name(name)
+
+
+def _finish(config: Config, draft: _Draft) -> Target:
+    if not draft.model:
+        raise DelegationError(
+            f"No model is configured. Put this line in {config.path}:\n"
+            "  model: anthropic/claude-sonnet-4.5\n"
+            f"and this one in {config.path.with_name('.env')}:\n"
+            "  OPENROUTER_API_KEY=your-key\n"
+            "For a local server, this line is enough:\n"
+            '  model: {default: MODEL, base_url: "http://localhost:1234/v1"}'
+        )
+    if draft.place is None and draft.keys:
+        raise DelegationError(
+            f"{config.path}: model.api_key needs model.provider or model.base_url beside it."
+        )
+    place = draft.place or places.guess(config, draft.model)
+    if place.problem:
+        raise DelegationError(place.problem)
+    _require_set(config, "The model's name", draft.model)
+    _require_set(config, "base_url", place.url)
+    if urls.address(place.url) is None:
+        raise DelegationError(
+            f"The endpoint's URL (from {place.why}) must be like https://host/v1, with http:// or https://. "
+            f"Check the request, {config.path} and .env."
+        )
+    keys = _keys(config, draft, place)
+    endpoint = _endpoint(draft, place, draft.model)
+    for name, value in endpoint.extra_headers.items():
+        _require_set(config, f"The header {name}", value)
+    strategies = config.endpoints.strategies
+    names = (
+        place.name,
+        custom_name(place.name),
+        *(places.names_of(place.provider) if place.provider else ()),
+    )
+    strategy: Strategy = next((strategies[name] for name in names if name in strategies), "fill_first")
+    where = f"{endpoint.model} from {place.name} at {without_credentials(place.url)} ({place.why})"
+    sources = ", ".join(dict.fromkeys(keys.values()))
+    how = f"{len(keys)} keys, {strategy}," if len(keys) > 1 else "key"
+    explanation = f"{where}, over {endpoint.api_mode}; " + (f"{how} from {sources}" if keys else "no key")
+    return Target(endpoint, tuple(keys), strategy, explanation)
+
+
+def _require_set(config: Config, what: str, text: str) -> None:
+    if missing := REFERENCE.search(text):
+        dotenv = config.path.with_name(".env")
+        raise DelegationError(
+            f"{what} refers to the variable {missing[1]}, which is not set. Set it in {dotenv}."
+        )
+
+
+def _keys(config: Config, draft: _Draft, place: Place) -> dict[str, str]:
+    """Each usable key, with where it came from."""
+    offered = draft.keys or place.keys
+    if draft.keys and any(key.value == draft.keys[0].value for key in place.keys):
+        offered += place.keys
+    usable: dict[str, str] = {}
+    for key in offered:
+        if re.fullmatch(r"[ -~]+", key.value) and not REFERENCE.search(key.value):
+            usable.setdefault(key.value, key.source)
+    if offered and not usable:
+        _require_set(config, offered[0].source, offered[0].value)
+        raise DelegationError(
+            f"The key from {offered[0].source} has a character that no key has, such as a curly quote, "
+            "a line break or an invisible one. Paste it again."
+        )
+    if not usable and place.problem_without_key:
+        raise DelegationError(place.problem_without_key)
+    provider = place.provider
+    if not usable and provider and provider.needs_key and by_url(place.url) is provider:
+        login = config.logins.oauth.intersection(places.names_of(provider))
+        raise DelegationError(
+            f"There is no key for {provider.name}"
+            + (", only a login that Hermes Agent alone can refresh" if login else "")
+            + f". Put {provider.key_variables[0]}=your-key in {config.path.with_name('.env')}."
+        )
+    return usable
+
+
+def _endpoint(draft: _Draft, place: Place, model: str) -> Endpoint:
+    effort = draft.effort or (place.entry.choice.reasoning_effort if place.entry else None)
+    if effort and effort.lower() not in EFFORTS:
+        raise DelegationError(f"reasoning_effort must be one of {', '.join(EFFORTS)}.")
+    entries = [entry for entry in (place.entry, draft.entry) if entry]
+    length = draft.context_lengths.get(model) or draft.context_lengths.get(None)
+    if place.entry:
+        length = length or place.entry.context_lengths.get(model) or place.entry.choice.context_length
+    limits = [
+        entry.max_output_tokens for entry in entries if entry is place.entry or entry.choice.model == model
+    ]
+    return Endpoint(
+        provider=place.provider.name if place.provider else place.name,
+        model=_native_name(model, place),
+        base_url=place.url,
+        api_mode=_api_mode(draft.api_mode or (place.entry.choice.api_mode if place.entry else None), place),
+        reasoning_effort=effort.lower() if effort else None,
+        context_length=length or None,
+        max_output_tokens=next(filter(None, reversed(limits)), None),
+        extra_headers={name: value for entry in entries for name, value in entry.extra_headers.items()},
+        extra_body={name: value for entry in entries for name, value in entry.extra_body.items()},
+        quirks=place.provider.quirks if place.provider else Quirks(),
+    )
+
+
+def _api_mode(given: str | None, place: Place) -> ApiMode:
+    if given:
+        if given not in API_MODES:
+            raise DelegationError(f"api_mode for {place.name} must be one of {', '.join(API_MODES)}.")
+        return API_MODES[given]
+    if place.url.removesuffix("/v1").endswith(("/anthropic", places.KIMI_SUBSCRIPTION)):
+        return "anthropic_messages"
+    provider = place.provider
+    if provider is None:
+        return "chat_completions"
+    # OPENAI_BASE_URL mostly names some other server, and all of those speak chat completions.
+    elsewhere = provider.api_mode == "codex_responses" and by_url(place.url) is not provider
+    other_door = provider.base_url.removesuffix("/v1").endswith("/anthropic") and place.url.endswith("/v1")
+    return "chat_completions" if elsewhere or other_door else provider.api_mode
+
+
+def _native_name(model: str, place: Place) -> str:
+    """A maker does not know its own model by an aggregator's name for it: `anthropic/claude-opus-4.6`."""
+    provider = place.provider
+    if provider is None or provider.name in ("openrouter", "huggingface") or not provider.needs_key:
+        return model
+    if by_url(place.url) is not provider:
+        return model
+    maker, slash, name = model.partition("/")
+    if slash and by_name(maker.lower()) is provider:
+        model = name
+    return model.replace(".", "-") if provider.name == "anthropic" else model
