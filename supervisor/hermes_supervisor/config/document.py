@@ -4,6 +4,7 @@ YAML's own guesses are never used: they turn `no` into false, `3.10` into 3.1 an
 keys that we ask for are looked at, so nothing in another program's part of the file can stop us.
 """
 
+import contextlib
 import functools
 import math
 import re
@@ -11,6 +12,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from hermes_supervisor.config.parsing import parse
 from hermesctl.protocol.wire import DelegationError
 
 if TYPE_CHECKING:
@@ -31,37 +33,6 @@ def as_flag(text: str) -> bool | None:
 
 def as_number(text: str) -> float | None:
     return float(text) if _NUMBER.fullmatch(text) and math.isfinite(float(text)) else None
-
-
-@functools.lru_cache(maxsize=2)
-def parse(path: Path, content: bytes) -> "Node | None":
-    import yaml
-
-    # libyaml scans ten times as fast, but its own composer overflows the C stack on deep nesting.
-    class Loader(yaml.composer.Composer, yaml.CSafeLoader):
-        def __init__(self, stream: bytes) -> None:
-            yaml.CSafeLoader.__init__(self, stream)
-            yaml.composer.Composer.__init__(self)
-
-    try:
-        documents = [node for node in yaml.compose_all(content, Loader) if node.value]
-    except yaml.MarkedYAMLError as error:
-        # The error's own text can quote the line, and the line can hold a key.
-        place = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        start = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
-        problem = re.sub(r"'.{4,}'", "", error.problem or "").strip()
-        raise DelegationError(
-            f"{path}{place}: not valid YAML ({problem}{start}). Write `key: value`, indent with spaces "
-            "and not tabs, and put quotes around a value that has punctuation in it."
-        ) from None
-    except yaml.YAMLError:
-        raise DelegationError(f"{path} is not plain text in UTF-8. Save it as UTF-8.") from None
-    except RecursionError:
-        raise DelegationError(f"{path} is nested too deeply to be a config.") from None
-    if len(documents) > 1:
-        line = documents[1].start_mark.line + 1
-        raise DelegationError(f"{path}, line {line}: a second YAML document. Remove the `---` above it.")
-    return documents[0] if documents else None
 
 
 class Document:
@@ -87,13 +58,13 @@ class Document:
 class Value:
     """Absent, null and `""` all mean unset. No error quotes a value, since any of them may be a secret."""
 
-    def __init__(self, document: Document, node: "Node | None", keys: tuple[str, ...]) -> None:
+    def __init__(self, document: Document, node: Any, keys: tuple[str, ...]) -> None:
         self.document, self._keys = document, keys
-        self._node: Any = node
+        self._node = node
         self.kind: str | None = None
-        if self._node and not self._node.tag.endswith(":null") and self._node.value != "":
+        if self._node is not None and not self._node.tag.endswith(":null") and self._node.value != "":
             self.kind = self._node.id
-        document.values_read += 1
+        document.values_read += 1 + (len(node.value) // 100 if self.kind == "scalar" else 0)
         if document.values_read > MAX_VALUES or len(keys) > MAX_DEPTH:
             raise DelegationError(
                 f"{document.path}: {'.'.join(keys[:3])} expands to more than {MAX_VALUES:,} values or "
@@ -120,9 +91,17 @@ class Value:
     def _below(self, key: str, node: "Node | None") -> Self:
         return type(self)(self.document, node, (*self._keys, key))
 
+    @contextlib.contextmanager
+    def dispensable(self, consequence: str) -> Iterator[None]:
+        """For a part that delegation can do without: a mistake in it becomes a warning."""
+        try:
+            yield
+        except DelegationError as error:
+            self.document.warnings.append(f"{error} {consequence}")
+
     @functools.cached_property
     def _pairs(self) -> dict[str, list[Any]]:
-        if self and self.kind != "mapping":
+        if self and self.kind != "mapping" and self._node.value:
             raise self.expected("a section of `key: value` lines, with a space after each colon")
         own: dict[str, list[Any]] = {}
         merged: dict[str, list[Any]] = {}

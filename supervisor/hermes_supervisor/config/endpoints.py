@@ -6,7 +6,6 @@ import msgspec
 
 from child_runner.providers.seam import ApiMode
 from hermes_supervisor.config.document import Value, as_flag
-from hermesctl.protocol.wire import DelegationError
 
 Strategy = Literal["fill_first", "round_robin", "random", "least_used"]
 STRATEGIES: dict[str, Strategy] = {name: name for name in get_args(Strategy)}
@@ -74,14 +73,17 @@ def read_effort(value: Value) -> str | None:
 
 
 def read_endpoints(root: Value) -> Endpoints:
-    fallbacks = root["fallback_providers"].each() + root["fallback_model"].each()
+    fallbacks = []
+    for value in root["fallback_providers"].each() + root["fallback_model"].each():
+        with value.dispensable("This fallback is not used."):
+            fallbacks.append(_entry(value))
     strategies = {}
     for name, value in root["credential_pool_strategies"].entries():
         if strategy := STRATEGIES.get((value.text() or "fill_first").lower()):
             strategies[name.lower()] = strategy
         else:
             value.warn(f"must be one of {', '.join(STRATEGIES)}. Using fill_first.")
-    return Endpoints(_main(root), _custom(root), tuple(_entry(value) for value in fallbacks), strategies)
+    return Endpoints(_main(root), _custom(root), tuple(fallbacks), strategies)
 
 
 def _main(root: Value) -> Entry:
@@ -91,11 +93,9 @@ def _main(root: Value) -> Entry:
     else:
         form = "a model's name, or a section with `default` and `provider`"
         entry = Entry(key="model", choice=Choice(section.text(form)))
-    try:
+    effort = None
+    with root.dispensable("Children do not inherit it."):
         effort = read_effort(root["agent"]["reasoning_effort"])
-    except DelegationError as error:
-        effort = None
-        root.document.warnings.append(str(error))
     given = entry.choice
     choice = Choice(
         given.model or variables.get("HERMES_INFERENCE_MODEL"),

@@ -18,7 +18,7 @@ from hermes_supervisor.config.hooks import read_hooks
 from hermes_supervisor.config.logins import Logins, read_logins
 from hermes_supervisor.config.services import read_mcp_servers, read_web
 from hermes_supervisor.config.spelling import likely_meant
-from hermes_supervisor.config.variables import read_dotenv
+from hermes_supervisor.config.variables import assignments, read_dotenv
 from hermesctl.protocol.home import Home
 from hermesctl.protocol.wire import DelegationError
 
@@ -112,17 +112,14 @@ def _build(home: Path, env: Mapping[str, str], yaml: bytes, dotenv_file: bytes, 
 
     key_variables = secrecy.KEY_VARIABLES | {entry.key_env for entry in endpoints.entries() if entry.key_env}
     network = {name: variables[name] for name in secrecy.NETWORK_VARIABLES if name in variables}
+    # A value that .env overrides, or that is commented out, is no less secret.
+    overridden = [(name, env[name]) for name in dotenv if name in env]
+    retired = [(name, value) for name, value in assignments(dotenv_file) if secrecy.looks_random(value)]
+    loose = [*(dotenv | network).items(), *overridden, *retired]
     secrets = secrecy.by_name(
         itertools.chain(
-            # A key that .env overrides is still a key.
             ((name, it[name].strip()) for it in (dotenv, env) for name in sorted(key_variables & it.keys())),
-            *itertools.starmap(secrecy.secrets_in, (dotenv | network).items()),
-            (
-                (name, text)
-                for name in dotenv
-                if name in env
-                for _, text in secrecy.secrets_in(name, env[name])
-            ),
+            *itertools.starmap(secrecy.secrets_in, loose),
             _in_endpoints(delegation, endpoints),
             *map(_in_server, servers),
             secrecy.secrets_in("SEARXNG_URL", variables.get("SEARXNG_URL", "")),

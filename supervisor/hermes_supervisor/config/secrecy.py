@@ -48,7 +48,7 @@ _URL_PARAMETER = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
 _TOKEN = re.compile(r"[\w+/=.:-]+")
 
 
-def _looks_random(value: str) -> bool:
+def looks_random(value: str) -> bool:
     """A long unbroken run of letters and digits, which names and paths lack."""
     runs = re.findall(r"[A-Za-z0-9]{16,}", value) if _TOKEN.fullmatch(value) else ()
     return any(not run.isalpha() and not run.isdigit() for run in runs)
@@ -76,10 +76,10 @@ def secrets_in(name: str, value: str) -> Iterator[Named]:
             if _SECRET_NAME.search(parameter.upper()):
                 yield name, given
         if "WEBHOOK" in word or "MCP_SERVERS" in name.upper():
-            yield from ((name, part) for part in value.split("/")[3:] if _looks_random(part))
+            yield from ((name, part) for part in value.split("/")[3:] if looks_random(part))
     elif _PLAIN_NAME.search(word) or _PATH.fullmatch(value):
         return
-    elif _SECRET_NAME.search(word) or _looks_random(value):
+    elif _SECRET_NAME.search(word) or looks_random(value):
         yield name, re.sub(r"(?i)^(bearer|basic|token) +", "", value)
 
 

@@ -4,7 +4,6 @@ import shlex
 
 from child_runner.settings import McpServer, WebSettings
 from hermes_supervisor.config.document import Value, as_flag
-from hermesctl.protocol.wire import DelegationError
 
 
 def read_web(root: Value) -> WebSettings:
@@ -27,11 +26,9 @@ def read_web(root: Value) -> WebSettings:
 def read_mcp_servers(section: Value) -> tuple[McpServer, ...]:
     servers = []
     for name, value in section.entries():
-        try:
+        with value.dispensable("Children do not get this server."):
             if value["enabled"].flag(True):
                 servers.append(_server(name, value))
-        except DelegationError as error:
-            section.document.warnings.append(f"{error} Children do not get this server.")
     return tuple(servers)
 
 
@@ -50,7 +47,7 @@ def _server(name: str, value: Value) -> McpServer:
         url=url,
         headers=value["headers"].text_map(),
         timeout=value["timeout"].positive() or McpServer(name).timeout,
-        include=tools["include"].words() if tools["include"] else None,
+        include=tools["include"].words() or None,
         exclude=tools["exclude"].words(),
     )
 

@@ -33,3 +33,10 @@ def read_dotenv(path: Path, content: bytes, env: Mapping[str, str], warnings: li
                     raise DelegationError(f"{path}, line {line}: its ${{NAME}} references expand too far.")
             values[key] = "".join(parts)
     return values
+
+
+def assignments(content: bytes) -> list[tuple[str, str]]:
+    """Whatever looks like NAME=value, in force or not: an old key is often commented out, and still valid."""
+    return re.findall(
+        r"(?m)^[#\s]{0,8}(?:\w+ +)?(\w+) *[=:] *[\"']?([^\s\"']+)", content.decode("utf-8-sig", "replace")
+    )

@@ -129,7 +129,7 @@ def _built_in(config: Config, provider: Provider) -> Place:
 def _at_url(config: Config, name: str, named: Provider | None, url: str, paired: bool) -> Place:
     for entry in config.endpoints.custom.values():
         if same_endpoint(url, tidy(entry.choice.base_url or "")):
-            return _custom(config, entry)
+            return msgspec.structs.replace(_custom(config, entry), why="base_url")
     owner = by_url(url)
     provider = owner or named
     keys = _keys(config, provider, url) if provider and (owner or paired) else ()
@@ -170,10 +170,9 @@ def keys_of(config: Config, entry: Entry) -> tuple[Key, ...]:
         return (Key(entry.choice.api_key, f"{entry.key}.api_key"),)
     if not entry.key_env:
         return ()
-    if not entry.key_env.isidentifier() or not entry.key_env.isupper():
-        # Most likely the key itself, which no message may repeat.
-        return (Key(config.variables.get(entry.key_env, "${key_env}"), f"{entry.key}.key_env"),)
-    return (Key(config.variables.get(entry.key_env, f"${{{entry.key_env}}}"), f"{entry.key}.key_env"),)
+    # What is not in capitals may be the key itself, which no message may repeat.
+    unset = f"${{{entry.key_env}}}" if re.fullmatch(r"[A-Z0-9_]+", entry.key_env) else ""
+    return (Key(config.variables.get(entry.key_env, unset), f"{entry.key}.key_env"),)
 
 
 def names_of(provider: Provider) -> tuple[str, ...]:

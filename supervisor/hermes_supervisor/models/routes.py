@@ -1,7 +1,6 @@
 """Decide which model, endpoint and keys an agent uses. A key goes only to the endpoint that it belongs to."""
 
-import contextlib
-import re
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -10,10 +9,10 @@ import msgspec
 from child_runner.providers.catalog import by_name, by_url
 from child_runner.providers.seam import ApiMode, Endpoint, Quirks
 from hermes_supervisor.config import Config
-from hermes_supervisor.config.document import REFERENCE
 from hermes_supervisor.config.endpoints import API_MODES, EFFORTS, Choice, Entry, Strategy, custom_name
 from hermes_supervisor.config.secrecy import without_credentials
 from hermes_supervisor.models import places, urls
+from hermes_supervisor.models.credentials import require_set, usable_keys
 from hermes_supervisor.models.places import Key, Place
 from hermesctl.protocol.wire import DelegationError
 
@@ -57,20 +56,31 @@ def delegation_choice(config: Config) -> Choice:
 
 def resolve(config: Config, layers: Sequence[Choice]) -> Route:
     """`layers` apply in rising rank over the config's `model`."""
-    draft = _start(config, config.endpoints.main)
+    main = _start(config, config.endpoints.main)
+    draft = copy.copy(main)
     for layer in layers:
-        _apply(config, draft, layer)
+        _apply(config, draft, layer, main)
     targets = [_finish(config, draft)]
     for entry in config.endpoints.fallbacks:
-        if not (entry.choice.provider or entry.choice.base_url):
-            continue
-        with contextlib.suppress(DelegationError):
-            spare = _start(config, entry)
-            spare.effort = spare.effort or draft.effort
-            target = _finish(config, spare)
+        try:
+            target = _fallback(config, entry, main, draft.effort)
+        except DelegationError as error:
+            explanation = f"{targets[0].explanation}\n{entry.key} is left out: {error}"
+            targets[0] = msgspec.structs.replace(targets[0], explanation=explanation)
+        else:
             if all(_identity(target) != _identity(other) for other in targets):
                 targets.append(target)
     return Route(tuple(targets))
+
+
+def _fallback(config: Config, entry: Entry, main: _Draft, effort: str | None) -> Target:
+    draft = _start(config, entry)
+    if not (draft.place and draft.model):
+        raise DelegationError("It needs a model, and a provider or a base_url.")
+    draft.effort = draft.effort or effort
+    if not draft.keys and _shares_endpoint(main, draft.place):
+        draft.keys = main.keys
+    return _finish(config, draft)
 
 
 def _identity(target: Target) -> object:
@@ -97,18 +107,14 @@ def _start(config: Config, entry: Entry) -> _Draft:
     )
 
 
-def _apply(config: Config, draft: _Draft, layer: Choice) -> None:
+def _apply(config: Config, draft: _Draft, layer: Choice, main: _Draft) -> None:
     name, url = _where(layer)
     if url or (name and not _is_named(draft.place, name)):
         place = places.locate(config, name, url, paired=False)
-        old = draft.place
-        if (
-            not old
-            or not urls.same_endpoint(place.url, old.url)
-            or (name and place.entry not in (None, old.entry))
-        ):
-            draft.entry, draft.api_mode, draft.keys, draft.context_lengths = None, None, (), {}
-            draft.place = place
+        if not _shares_endpoint(draft, place):
+            start = main if _shares_endpoint(main, place) else _Draft(place=place)
+            draft.entry, draft.place, draft.keys = start.entry, start.place, start.keys
+            draft.api_mode, draft.context_lengths = start.api_mode, start.context_lengths
             draft.model = (place.entry.choice.model if place.entry else None) or draft.model
     draft.model = (layer.model or "").strip() or draft.model
     draft.effort = layer.reasoning_effort or draft.effort
@@ -119,6 +125,13 @@ def _apply(config: Config, draft: _Draft, layer: Choice) -> None:
         # Settled now, or a higher layer's model could carry this key to another provider.
         draft.place = draft.place or places.guess(config, draft.model or "")
         draft.keys = (Key(key, "the api_key of delegation or of the caller"),)
+
+
+def _shares_endpoint(draft: _Draft, place: Place) -> bool:
+    """Two custom providers at one URL are two accounts."""
+    if draft.place is None or not urls.same_endpoint(place.url, draft.place.url):
+        return False
+    return place.entry in (None, draft.place.entry) or place.why == "base_url"
 
 
 def _is_named(place: Place | None, name: str) -> bool:
@@ -146,17 +159,17 @@ def _finish(config: Config, draft: _Draft) -> Target:
     place = draft.place or places.guess(config, draft.model)
     if place.problem:
         raise DelegationError(place.problem)
-    _require_set(config, "The model's name", draft.model)
-    _require_set(config, "base_url", place.url)
+    require_set(config, "The model's name", draft.model)
+    require_set(config, "base_url", place.url)
     if urls.address(place.url) is None:
         raise DelegationError(
             f"The endpoint's URL (from {place.why}) must be like https://host/v1, with http:// or https://. "
             f"Check the request, {config.path} and .env."
         )
-    keys = _keys(config, draft, place)
+    keys = usable_keys(config, draft.keys, place)
     endpoint = _endpoint(draft, place, draft.model)
     for name, value in endpoint.extra_headers.items():
-        _require_set(config, f"The header {name}", value)
+        require_set(config, f"The header {name}", value)
     strategies = config.endpoints.strategies
     names = (
         place.name,
@@ -169,42 +182,6 @@ def _finish(config: Config, draft: _Draft) -> Target:
     how = f"{len(keys)} keys, {strategy}," if len(keys) > 1 else "key"
     explanation = f"{where}, over {endpoint.api_mode}; " + (f"{how} from {sources}" if keys else "no key")
     return Target(endpoint, tuple(keys), strategy, explanation)
-
-
-def _require_set(config: Config, what: str, text: str) -> None:
-    if missing := REFERENCE.search(text):
-        dotenv = config.path.with_name(".env")
-        raise DelegationError(
-            f"{what} refers to the variable {missing[1]}, which is not set. Set it in {dotenv}."
-        )
-
-
-def _keys(config: Config, draft: _Draft, place: Place) -> dict[str, str]:
-    """Each usable key, with where it came from."""
-    offered = draft.keys or place.keys
-    if draft.keys and any(key.value == draft.keys[0].value for key in place.keys):
-        offered += place.keys
-    usable: dict[str, str] = {}
-    for key in offered:
-        if re.fullmatch(r"[ -~]+", key.value) and not REFERENCE.search(key.value):
-            usable.setdefault(key.value, key.source)
-    if offered and not usable:
-        _require_set(config, offered[0].source, offered[0].value)
-        raise DelegationError(
-            f"The key from {offered[0].source} has a character that no key has, such as a curly quote, "
-            "a line break or an invisible one. Paste it again."
-        )
-    if not usable and place.problem_without_key:
-        raise DelegationError(place.problem_without_key)
-    provider = place.provider
-    if not usable and provider and provider.needs_key and by_url(place.url) is provider:
-        login = config.logins.oauth.intersection(places.names_of(provider))
-        raise DelegationError(
-            f"There is no key for {provider.name}"
-            + (", only a login that Hermes Agent alone can refresh" if login else "")
-            + f". Put {provider.key_variables[0]}=your-key in {config.path.with_name('.env')}."
-        )
-    return usable
 
 
 def _endpoint(draft: _Draft, place: Place, model: str) -> Endpoint:
