@@ -9,7 +9,7 @@ import select
 import signal
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -101,7 +101,7 @@ class Console:
 
     def type(self, keys: bytes) -> int:
         with self._changed:
-            return self.pty.type(keys) if self._job else 0
+            return self.pty.type(keys) if self._job and self._shell and self._shell.ready else 0
 
     def foreground(self) -> int:
         with self._changed:
@@ -112,32 +112,35 @@ class Console:
             return self.busy and self.pty.edits_lines()
 
     def interrupt(self) -> None:
-        """End the command: by Ctrl-C, then by killing its processes, and at last by killing the shell."""
+        """End the command: by Ctrl-C, and after a grace by killing what is left of it."""
         with self._changed:
             if not self._job or not (shell := self._shell):
                 return
             group = self.pty.foreground()
-            # Bash has to hear it too, or it would go on to the rest of the command.
-            if group != shell.pid:
+            if not shell.ready:
+                shell.signal(signal.SIGKILL)
+            elif group != shell.pid:
+                # Bash has to hear it too, or it would go on to the rest of the command.
                 shell.signal(signal.SIGINT)
             groups.signal_group(group, signal.SIGINT)
         grace = Countdown(GRACE_SECONDS)
         while (self.busy or (group != shell.pid and groups.in_group(group))) and grace.next_wait():
             self._pass_time(0.02, self._job)
-        if self.busy or group != shell.pid:
-            groups.signal_group(group, signal.SIGKILL)
-        self.wait(GRACE_SECONDS)
         with self._changed:
             if self._job:
-                groups.signal_group(self.pty.foreground(), signal.SIGKILL)
+                # Bash first, so that it cannot start the next part when this one dies.
+                latest = self.pty.foreground()
                 shell.signal(signal.SIGKILL)
+                groups.signal_group(latest, signal.SIGKILL)
                 self._end(Report(128 + signal.SIGKILL, None))
+        if group != shell.pid:
+            groups.signal_group(group, signal.SIGKILL)
 
     def kill_everything(self) -> None:
-        """Also what the command left running with `&`."""
-        with self._changed:
-            if self._shell:
-                groups.kill_session(self._shell.pid)
+        """Interrupt, and also kill what the command left running with `&`."""
+        if shell := self._shell:
+            self.interrupt()
+            groups.kill_session(shell.pid)
 
     def new_output(self) -> None:
         """What is printed from now on belongs to the next command."""
@@ -145,6 +148,7 @@ class Console:
             self._output = Output(self._workspace)
 
     def replace_shell(self) -> None:
+        """Before the next command."""
         self._spoiled = True
 
     def keep_draining(self) -> None:
@@ -212,7 +216,8 @@ class Console:
         if shell.channel.fileno() in ready:
             if report := shell.read_report():
                 return report
-            self._events.unregister(shell.channel)
+            if shell.hung_up:
+                self._events.unregister(shell.channel)
         if shell.pidfd in ready and (exit_code := shell.exit_code()) is not None:
             self._events.unregister(shell.pidfd)
             return Report(exit_code, None)
@@ -242,11 +247,16 @@ class Console:
         if self._retired:
             self.retire()
         elif report.started_jobs:
-            self.keep_draining()
+            # With no thread to be had, the next command reads for them.
+            with suppress(ToolError):
+                self.keep_draining()
 
     def _drop_shell(self) -> None:
         shell, self._shell = self._shell, None
         if shell:
+            for fd in (shell.channel.fileno(), shell.pidfd):
+                with suppress(FileNotFoundError):
+                    self._events.unregister(fd)
             shell.close()
 
     def _close(self) -> None:

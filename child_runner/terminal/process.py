@@ -39,11 +39,11 @@ class Process:
             self._console.wait(seconds, for_prompt=True)
 
     def kill(self) -> None:
-        if self.running:
-            self._killed = True
-            self._console.interrupt()
+        self._killed |= self.running
         if self._alone:
             self._console.kill_everything()
+        elif self.running:
+            self._console.interrupt()
 
     def type(self, text: str, seconds: float) -> None:
         if not self.running:

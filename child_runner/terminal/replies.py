@@ -26,6 +26,8 @@ def of_command(ended: Ended, timeout: float) -> Outcome:
         notes.append(
             "The shell ended. The next has the folder, exports and functions from before this command."
         )
+    elif ended.syntax_error:
+        notes.append("The shell was restarted, and has lost any variables that were not exported.")
     reply.note = " ".join(notes) or None
     return _outcome(reply, ok=reply.exit_code == 0)
 

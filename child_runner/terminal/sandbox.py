@@ -1,5 +1,6 @@
 """The read-only sandbox: Landlock for files and signals, seccomp for the rest, and no capabilities."""
 
+import errno
 import os
 import sys
 from collections.abc import Callable
@@ -36,9 +37,15 @@ def confined(spawn: Callable[[], int], scratch: Path, terminal: str) -> int:
     """Call `spawn` on a thread that has given up its rights, so that only what it starts is bound."""
     from concurrent.futures import ThreadPoolExecutor
 
+    def restrict_and_spawn() -> int:
+        _restrict_this_thread(scratch, terminal)
+        return spawn()
+
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(_restrict_this_thread, scratch, terminal).result()
-        return thread.submit(spawn).result()
+        try:
+            return thread.submit(restrict_and_spawn).result()
+        except RuntimeError as error:
+            raise OSError(errno.EAGAIN, str(error)) from error
 
 
 def _restrict_this_thread(scratch: Path, terminal: str) -> None:

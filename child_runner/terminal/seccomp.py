@@ -62,6 +62,7 @@ CALLS = _REFUSED | _HIDDEN | _ON_ITSELF_ONLY | _SIGNALLING | _INSPECTED
 # Later calls (fchmodat2, setxattrat, whatever comes next) and the x32 ones look as on an older kernel.
 _NEWEST_CALL = 450
 
+_IOCTLS_ONLY = 3
 _CLONE_NEWUSER = 0x10000000
 _STREAM, _SEQPACKET, _SOCKET_TYPE_BITS = 1, 5, 0xF
 _F_SETOWN, _F_SETOWN_EX, _F_SETLEASE, _F_SET_RW_HINT = 8, 15, 1024, 1036
@@ -114,11 +115,13 @@ def _verdicts(guard_truncation: bool, guard_signals: bool) -> dict[str, bytes]:
         "ioprio_set": _if_argument(0, [1], _only_if(1, [0])) + _REFUSE,
         "fcntl": _unless(1, [_F_SETOWN, _F_SETOWN_EX, _F_SETLEASE, _F_SET_RW_HINT]),
     }
+    # Landlock lets through an open for neither reading nor writing, which still allows a terminal's ioctls.
+    modes = [_IOCTLS_ONLY, _IOCTLS_ONLY | os.O_TRUNC]
     if guard_truncation:
-        without_writing = [os.O_TRUNC | os.O_RDONLY, os.O_TRUNC | os.O_ACCMODE]
+        modes.append(os.O_RDONLY | os.O_TRUNC)
         verdicts["truncate"] = _REFUSE
-        verdicts["open"] = _unless(1, without_writing, os.O_TRUNC | os.O_ACCMODE)
-        verdicts["openat"] = _unless(2, without_writing, os.O_TRUNC | os.O_ACCMODE)
+    verdicts["open"] = _unless(1, modes, os.O_ACCMODE | os.O_TRUNC)
+    verdicts["openat"] = _unless(2, modes, os.O_ACCMODE | os.O_TRUNC)
     if guard_signals:
         verdicts |= dict.fromkeys(_SIGNALLING, _REFUSE)
         verdicts["kill"] = _if_argument(0, [0], _ALLOW) + _only_if(1, [0])

@@ -18,6 +18,7 @@ class Ended(NamedTuple):
     exit_code: int | None
     timed_out: bool
     ended_shell: bool
+    syntax_error: bool
 
 
 class Session:
@@ -34,8 +35,8 @@ class Session:
 
     def run(self, command: str, workdir: Path | None, timeout: float) -> Ended | Process:
         """A command that stops to ask something becomes a process."""
-        state = self._state()
-        check_runnable(command, workdir or state.cwd)
+        state = self._usable_state()
+        check_runnable(command, workdir)
         console = self._idle_console(state)
         job = console.start(command, workdir)
         console.wait(timeout, for_prompt=True, foreground=True)
@@ -48,16 +49,17 @@ class Session:
             console.interrupt()
         console.new_output()
         output = job.output.read()
-        if job.exit_code and SCRIPT in output:
-            # An unclosed `$(` leaves the parser of bash 5.2 corrupt.
+        # Bash names the script only in a syntax error, and some of those corrupt the parser of bash 5.2.
+        unparsed = bool(job.exit_code) and f"{SCRIPT}: " in output
+        if unparsed:
             console.replace_shell()
-        return Ended(output, job.exit_code, timed_out, job.ended_shell)
+        return Ended(output.replace(f"{SCRIPT}: ", ""), job.exit_code, timed_out, job.ended_shell, unparsed)
 
     def start(self, command: str, workdir: Path | None) -> Process:
         """In the background, in a copy of the persistent shell."""
-        state = self._state()
+        state = self._usable_state()
         state = state._replace(cwd=workdir or state.cwd)
-        check_runnable(command, state.cwd)
+        check_runnable(command, workdir)
         self._check_room()
         console = Console(self._workspace, state, shown=False)
         try:
@@ -74,24 +76,31 @@ class Session:
             self._console = None
 
     def _state(self) -> State:
-        state = self._console.state if self._console else self._first_state
+        return self._console.state if self._console else self._first_state
+
+    def _usable_state(self) -> State:
+        """A command that was meant for a folder that has gone must not run in another unawares."""
+        state = self._state()
         if os.path.isdir(state.cwd):
             return state
-        return state._replace(cwd=self._workspace.workdir)
+        self.close()
+        home = self._workspace.workdir
+        nearest = next(filter(os.path.isdir, (home, *home.parents)))
+        self._first_state = state._replace(cwd=nearest)
+        raise ToolError(
+            f"Not run: the shell's folder, {state.cwd}, is gone. The shell is now in {nearest}. Try again."
+        )
 
     def _idle_console(self, state: State) -> Console:
         if self._console and self._console.busy:
             self._check_room()
             self.close()
         if not self._console:
-            self._console = console = Console(self._workspace, state, shown=True)
-            self._workspace.keyboard = console.pty.press
+            self._console = Console(self._workspace, state, shown=True)
+            self._workspace.keyboard = self._console.pty.press
         elif self._left_at_prompt:
             self._console.new_output()
         self._left_at_prompt = False
-        if self._console.state.cwd != state.cwd:
-            self._console.state = state
-            self._console.replace_shell()
         return self._console
 
     def _add(self, job: Job, console: Console, cwd: Path, *, alone: bool) -> Process:
@@ -104,8 +113,8 @@ class Session:
             raise ToolError(f"{MOST_PROCESSES} processes are running already. Kill one with `process` first.")
 
 
-def check_runnable(command: str, folder: Path) -> None:
+def check_runnable(command: str, folder: Path | None) -> None:
     if "\0" in command:
         raise ToolError(r"A command cannot hold a NUL character. To print one, use printf '\0'.")
-    if not os.path.isdir(folder):
+    if folder and not os.path.isdir(folder):
         raise ToolError(f"Cannot run in {folder}: there is no such folder. Give a `workdir` that exists.")

@@ -46,7 +46,10 @@ class Report(NamedTuple):
 
 
 class Shell:
+    """Until it is `ready`, an interrupt could make it skip a part of its set-up."""
+
     def __init__(self, workspace: Workspace, terminal: str, state: State) -> None:
+        self.ready = self.hung_up = False
         self._terminal = terminal
         self._cwd = state.cwd
         self._returns = False
@@ -66,7 +69,7 @@ class Shell:
         self._send(_SET_UP.format(bash=quote(bash)))
         if state.script:
             self._send(f"eval {quote(os.fsdecode(state.script))}\n")
-        self._send(f"{_cd(state.cwd)} 2>{terminal} || \\builtin exit\n")
+        self._send(f"{_cd(state.cwd)} 2>{terminal} || \\builtin exit; \\builtin echo >&0\n")
 
     def begin(self, command: str, workdir: Path | None, keyboard: bool) -> None:
         """`workdir` holds for this command alone. Without a `keyboard`, its input is empty."""
@@ -81,12 +84,13 @@ class Shell:
         self._send(orders)
 
     def read_report(self) -> Report | None:
-        """Call when `channel` is readable. None means that bash has closed it, by `exec` or by ending."""
+        """Call when `channel` is readable. Bash hangs up by ending, or by `exec`."""
         try:
-            words = self.channel.recv(256).split()
+            said = self.channel.recv(256)
         except ConnectionError:
-            return None
-        if not words:
+            said = b""
+        self.ready, self.hung_up = True, not said
+        if not (words := said.split()):
             return None
         exit_code, saving_failed, *last_job = map(int, words)
         if saving_failed:
@@ -108,7 +112,7 @@ class Shell:
             os.kill(self.pid, signum)
 
     def close(self) -> None:
-        self.signal(signal.SIGKILL)
+        """Kill and reap bash alone."""
         self._undo.close()
 
     def _reap(self) -> None:
