@@ -1,0 +1,123 @@
+"""Start a call and follow it: a live tree on a terminal, and plain lines anywhere else."""
+
+import contextlib
+import os
+from typing import TYPE_CHECKING, Literal
+
+from hermesctl.cli import output
+from hermesctl.client import Client
+from hermesctl.protocol import events
+from hermesctl.protocol.ancestry import below_an_agent
+from hermesctl.protocol.results import Batch
+from hermesctl.protocol.verbs import Ticket, Update
+from hermesctl.views.events import log_line
+from hermesctl.views.progress import Progress
+from hermesctl.views.report import batch_report
+
+if TYPE_CHECKING:
+    from hermesctl.cli.screen import Screen
+
+
+class Follower:
+    def __init__(self, client: Client, *, quiet: bool = False) -> None:
+        self.client = client
+        self.progress = Progress()
+        self.interrupted = False
+        self._quiet = quiet
+        # An agent's commands have a terminal too, but there is no person at it.
+        attended = os.isatty(2) and not below_an_agent(os.getpid()) and not _in_background(2)
+        self._keyboard = _open_keyboard() if attended else None
+        self._redraws = attended and output.is_screen(2) and not quiet
+        self._screen: Screen | None = None
+        self._warned: list[str] = []
+
+    def start(
+        self,
+        request: dict[str, object],
+        *,
+        ask: bool = False,
+        resume: str | None = None,
+        lead: Literal["new", "last"] | None = None,
+    ) -> Ticket:
+        stays = str(request.get("detach")).lower() not in ("true", "1")
+        asks = ask or (stays and self._keyboard is not None)
+        ticket = self.client.start(request, watch=stays, ask_approval=asks, resume=resume, lead=lead)
+        self._warn(ticket.warnings)
+        return ticket
+
+    def wait(self, id: str, timeout: float | None = None) -> Batch:
+        if self._redraws:
+            from hermesctl.cli.screen import Screen
+
+            self._screen = Screen(self.progress.lines, stderr=True)
+        on_approval = None if self._keyboard is None else self._ask
+        with self._screen or contextlib.nullcontext():
+            batch = self.client.wait(id, timeout=timeout, on_update=self._show, on_approval=on_approval)
+        self._warn(batch.warnings)
+        return batch
+
+    def finish(self, ticket: Ticket) -> Batch:
+        """Wait for a call of our own. Ctrl-C ends it, and still gives what it had."""
+        try:
+            return self.wait(ticket.call_id)
+        except KeyboardInterrupt:
+            self.interrupted = True
+            return self.client.interrupt(ticket.call_id)
+
+    def report(self, batch: Batch, as_json: bool) -> int:
+        if as_json:
+            output.emit(batch)
+        else:
+            output.say(
+                ("\n" if os.isatty(1) and not self._quiet else "") + batch_report(batch, self.progress.goals)
+            )
+        return self.status(batch)
+
+    def status(self, batch: Batch) -> int:
+        if self.interrupted:
+            return output.INTERRUPTED
+        return output.COMPLETED if batch.completed else output.NOT_COMPLETED
+
+    def _warn(self, warnings: list[str]) -> None:
+        for warning in warnings:
+            if warning not in self._warned:
+                self._warned.append(warning)
+                output.warn(warning)
+
+    def _show(self, update: Update) -> None:
+        self.progress.take(update)
+        if self._screen:
+            for event in update.events:
+                if isinstance(event, events.Ended):
+                    self._screen.print_above(self.progress.completion(event, self._screen.columns))
+                elif isinstance(event, events.Denied | events.Noted):
+                    self._screen.print_above(log_line(event))
+        elif not self._quiet and (lines := [log_line(event) for event in update.events if _is_news(event)]):
+            output.tell("\n".join(lines))
+
+    def _ask(self, approval: events.Approval) -> bool:
+        from hermesctl.cli import prompt
+
+        assert self._keyboard is not None
+        with self._screen.set_aside() if self._screen else contextlib.nullcontext():
+            return prompt.ask(approval, self._keyboard, self.client.home)
+
+
+def _is_news(event: events.Event) -> bool:
+    if isinstance(event, events.ToolEnded):
+        return not event.ok or bool(event.exit_code)
+    return not isinstance(event, events.Prompted | events.Replied)
+
+
+def _in_background(terminal: int) -> bool:
+    try:
+        return os.tcgetpgrp(terminal) != os.getpgrp()
+    except OSError:  # It is not our controlling terminal, so job control does not apply.
+        return False
+
+
+def _open_keyboard() -> int | None:
+    try:
+        return 0 if os.isatty(0) else os.open("/dev/tty", os.O_RDONLY)
+    except OSError:
+        return None

@@ -1,0 +1,42 @@
+"""`logs`."""
+
+from collections.abc import Iterator
+
+import click
+
+from hermesctl.cli import output
+from hermesctl.cli.parameters import id_argument
+from hermesctl.client import Client
+from hermesctl.protocol.events import Event
+from hermesctl.views.events import log_line
+
+
+@click.command()
+@id_argument
+@click.option("-f", "--follow", is_flag=True, help="Keep printing until the branch ends.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON document; with -f, an event a line.")
+def logs(id: str, follow: bool, as_json: bool) -> None:
+    """Print the events of a branch or a session.
+
+    \b
+    Examples:
+      hermesctl logs 3f2a -f
+      hermesctl logs 3f2a -f --json | jq 'select(.type == "tool_started")'
+    """
+    events = _events(id, follow)
+    if as_json and not follow:
+        output.emit({"events": list(events)})
+        return
+    for event in events:
+        if not (output.emit(event, one_line=True) if as_json else output.say(log_line(event))):
+            return
+
+
+def _events(id: str, follow: bool) -> Iterator[Event]:
+    client = Client()
+    page = client.logs(id)
+    client.autostart = False  # A watcher must not undo a shutdown.
+    yield from page.events
+    while page.more or (follow and page.live):
+        page = client.logs(id, cursor=page.cursor, timeout=None if follow else 0)
+        yield from page.events

@@ -1,0 +1,47 @@
+"""`prune`."""
+
+import re
+
+import click
+
+from hermesctl.cli import output
+from hermesctl.cli.parameters import json_option
+from hermesctl.client import Client
+from hermesctl.views.figures import plural
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_DEFAULT_AGE = "30d"
+
+
+@click.command()
+@click.option(
+    "--older-than", "age", metavar="AGE", help=f"Such as 90m, 12h, 7d or 2w. Default: {_DEFAULT_AGE}."
+)
+@click.option("--all", "everything", is_flag=True, help="Every finished session, however new.")
+@click.option("-n", "--dry-run", is_flag=True, help="Only say what would be removed.")
+@json_option
+def prune(age: str | None, everything: bool, dry_run: bool, as_json: bool) -> None:
+    """Remove the history of old sessions.
+
+    Running sessions and uncollected results stay.
+
+    \b
+    Example:
+      hermesctl prune --older-than 7d --dry-run
+    """
+    if everything and age is not None:
+        raise click.UsageError("Choose one of --all and --older-than.")
+    age = _DEFAULT_AGE if age is None else age
+    pruned = Client().prune(0 if everything else _seconds(age), dry_run=dry_run)
+    text = (
+        f"{'Would remove' if dry_run else 'Removed'} {plural(pruned.sessions, 'session')}"
+        f"{'' if everything else f' older than {age}'}, with {plural(pruned.agents, 'agent')}."
+    )
+    output.report({"sessions": pruned.sessions, "agents": pruned.agents, "dry_run": dry_run}, text, as_json)
+
+
+def _seconds(age: str) -> float:
+    if not (match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", age)):
+        message = f"{age!r} is not a number with a unit (s, m, h, d or w), such as 7d."
+        raise click.BadParameter(message, param_hint="--older-than")
+    return float(match[1]) * _SECONDS[match[2]]

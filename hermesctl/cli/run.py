@@ -1,0 +1,46 @@
+"""`run`."""
+
+from pathlib import Path
+
+import click
+
+from hermesctl.cli import output
+from hermesctl.cli.fields import field_options, given
+from hermesctl.cli.follower import Follower
+from hermesctl.cli.parameters import json_option
+from hermesctl.client import Client
+from hermesctl.views.report import totals
+from hermesctl.views.states import dim
+from hermesctl.views.text import one_line, visible
+
+
+@click.command()
+@click.argument("prompt")
+@click.option("--plan", is_flag=True, help="Make the lead, and all below it, read-only.")
+@click.option("-c", "--continue", "carry_on", is_flag=True, help="Carry on this folder's last conversation.")
+@field_options("--role", "--agent", "--read-only", "--isolation", "--sequential", "--detach")
+@json_option
+def run(
+    prompt: str, plan: bool, carry_on: bool, ask: bool, quiet: bool, as_json: bool, **fields: object
+) -> int:
+    """Ask a lead agent, which delegates as it sees fit.
+
+    Its answer goes to standard output, and the totals to standard error.
+
+    \b
+    Examples:
+      hermesctl run --plan "how would we add retries to the client?"
+      hermesctl run --continue "which of those is the smallest change?"
+    """
+    follower = Follower(Client(), quiet=quiet)
+    request = given({"goal": prompt, "read_only": plan or None, **fields})
+    batch = follower.finish(follower.start(request, ask=ask, lead="last" if carry_on else "new"))
+    if as_json:
+        return follower.report(batch, as_json)
+    lead = batch.results[0]
+    if answer := Path(lead.summary_full_path).read_text("utf-8") if lead.summary_full_path else lead.summary:
+        output.say(visible(answer.rstrip("\n")))
+    if lead.error:
+        output.fail(lead.error, as_json)
+    output.tell(dim(f"session {one_line(batch.session_id)} · {totals(batch)}"))
+    return follower.status(batch)

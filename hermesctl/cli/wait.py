@@ -1,0 +1,38 @@
+"""`wait`."""
+
+import math
+
+import click
+
+from hermesctl.cli import output
+from hermesctl.cli.fields import quiet_option
+from hermesctl.cli.follower import Follower
+from hermesctl.cli.parameters import id_argument, json_option
+from hermesctl.client import Client
+from hermesctl.views.text import one_line
+
+
+@click.command()
+@id_argument
+@click.option("--timeout", type=click.FloatRange(min=0), metavar="SECONDS", help="Give up, with status 1.")
+@quiet_option
+@json_option
+def wait(id: str, timeout: float | None, quiet: bool, as_json: bool) -> int:
+    """Collect a detached session's result.
+
+    Neither the timeout nor Ctrl-C ends the work: `kill` does.
+
+    \b
+    Example:
+      id=$(hermesctl delegate --detach "audit the dependencies")
+      hermesctl wait "$id"
+    """
+    follower = Follower(Client(), quiet=quiet)
+    try:
+        return follower.report(follower.wait(id, None if timeout == math.inf else timeout), as_json)
+    except TimeoutError:
+        output.fail(f"{id} is still running. Wait again, or end it with `hermesctl kill {id}`.", as_json)
+        return output.NOT_COMPLETED
+    except KeyboardInterrupt:
+        output.tell(f"The work goes on. End it with `hermesctl kill {one_line(id)}`.")
+        raise

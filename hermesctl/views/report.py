@@ -1,0 +1,62 @@
+"""Results, for a person. A child's words are indented; what starts at the margin was observed."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from click import style
+
+from hermesctl.protocol.results import Batch, Result
+from hermesctl.views import figures
+from hermesctl.views.states import badge
+from hermesctl.views.text import indented, one_line
+
+
+def batch_report(batch: Batch, goals: Mapping[str, str]) -> str:
+    """`goals` are by agent id, and may be missing."""
+    reports = [result_report(result, goals.get(result.id, "")) for result in batch.results]
+    done = sum(result.status == "completed" for result in batch.results)
+    return "\n\n".join([*reports, f"{done} of {len(batch.results)} completed · {totals(batch)}"])
+
+
+def totals(batch: Batch) -> str:
+    return f"{figures.duration(batch.total_duration_seconds)} · {figures.spending(batch)}"
+
+
+def result_report(result: Result, goal: str = "") -> str:
+    lines = [
+        f"{badge(result.status)} {result.id} {style(one_line(goal, 100), bold=True) if goal else ''}".rstrip()
+    ]
+    if result.output is not None:
+        lines.append(indented(json.dumps(result.output, indent=2, ensure_ascii=False)))
+    elif result.summary:
+        lines.append(indented(result.summary.strip("\n")))
+    for label, text in facts(result):
+        colour = "red" if label == "error" else None
+        lines.append(style(f"{label + ':':10}", fg=colour, dim=not colour) + indented(text, " " * 10)[10:])
+    return "\n".join(lines)
+
+
+def facts(result: Result) -> Iterator[tuple[str, str]]:
+    """Labels, each with raw text."""
+    if result.error:
+        yield "error", result.error.strip()
+    if result.evidence:
+        yield "evidence", "\n".join(map(one_line, result.evidence))
+    check = result.verification
+    if (
+        check
+        and check.exit_code != 0
+        and check.output.strip()
+        and check.output.strip() not in (result.error or "")
+    ):
+        yield "verify", check.output.strip()
+    if result.worktree and result.worktree.branch:
+        yield "branch", f"{result.worktree.branch} (hermesctl diff {result.id}; hermesctl apply {result.id})"
+    if result.worktree and result.worktree.uncommitted_left_out:
+        yield "note", "The worktree did not have your uncommitted changes."
+    if result.summary_full_path:
+        yield "report", result.summary_full_path
+    if result.diagnostic_path:
+        yield "log", result.diagnostic_path
+    calls = figures.plural(result.api_calls, "model call")
+    yield "used", f"{figures.duration(result.duration_seconds)} · {calls} · {figures.spending(result)}"
