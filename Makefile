@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: bench demo test lint
 
 demo: .venv/installed
 	$(BIN)/hermesctl demo
@@ -14,6 +14,10 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# For example: make bench ARGS="--contenders ours,openai-agents --rows 1x1,3x10 --rounds 3"
+bench: .venv/installed
+	$(BIN)/python -m benchmarks.race $(ARGS)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

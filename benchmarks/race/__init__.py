@@ -1,0 +1,1 @@
+"""Race hermes-supervisor against its peers. `python -m benchmarks.race --help` lists the options."""
