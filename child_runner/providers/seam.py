@@ -8,12 +8,33 @@ from hermesctl.protocol.events import ToolCall
 from hermesctl.protocol.results import Tokens
 
 ApiMode = Literal["chat_completions", "codex_responses", "anthropic_messages"]
+Finish = Literal["stop", "length", "refusal"]
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
-class Quirks(msgspec.Struct, frozen=True, kw_only=True):
+class Dial(msgspec.Struct, frozen=True):
+    """How the models whose names match `models` take a reasoning effort on `api`, and which levels."""
+
+    style: Literal["effort", "nested", "verbosity", "thinking", "flag", "adaptive", "budget", "absent"]
+    levels: tuple[str, ...] = EFFORTS
+    models: str = ""
+    api: ApiMode = "chat_completions"
+
+
+class Quirks(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How one provider departs from its API. The defaults suit an unknown, compatible server."""
 
     reports_cost: bool = False
+    dials: tuple[Dial, ...] = ()
+    max_tokens_field: str = "max_tokens"
+    default_output_tokens: int | None = None
+    obeys_tool_choice: bool = True
+    bearer_on_messages: bool = False
+    takes_cache_key: bool = False
+    cache_marked_models: str | None = None
+    # What an assistant turn must carry when another endpoint wrote it, or compaction stripped it.
+    stand_in_reasoning: str | None = None
+    stand_in_signature: str | None = None
 
 
 class Endpoint(msgspec.Struct, frozen=True, kw_only=True):
@@ -59,7 +80,7 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True):
     """
 
     turn: AssistantTurn
-    finish: Literal["stop", "length", "refusal"] = "stop"
+    finish: Finish = "stop"
     reasoning: str = ""
     tokens: Tokens | None = None
     cache_write_tokens: int = 0

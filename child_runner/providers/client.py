@@ -1,0 +1,135 @@
+"""One conversation with one endpoint, one attempt at a time."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from child_runner.providers.chat import ChatCompletions
+from child_runner.providers.faults import refusal
+from child_runner.providers.history import History, encodable
+from child_runner.providers.network import tls_context
+from child_runner.providers.seam import ApiMode, Endpoint, ProviderError, Reply, Turn
+from child_runner.providers.sse import payloads
+from child_runner.providers.transport import Connection, Response
+from child_runner.providers.wire import OnToken, WireApi, overlay
+from hermesctl.protocol.requests import ToolSpec
+from hermesctl.protocol.wire import RELEASE
+
+MAX_REPLY_BYTES = 128 * 1024 * 1024
+_MAX_ERROR_BYTES = 64 * 1024
+
+_APIS: dict[ApiMode, type[WireApi]] = {
+    "chat_completions": ChatCompletions,
+}
+_HEADERS = {
+    "content-type": "application/json",
+    "accept": "application/json, text/event-stream",
+    "accept-encoding": "identity",
+    "user-agent": f"hermes-supervisor/{RELEASE}",
+}
+
+
+class ModelClient:
+    """Making one does no I/O and cannot fail: every problem is a ProviderError from `complete`."""
+
+    def __init__(
+        self, endpoint: Endpoint, network: Mapping[str, str], system: str, tools: Sequence[ToolSpec]
+    ) -> None:
+        self._endpoint = endpoint
+        self._network = network
+        self._system = encodable(system)
+        self._tools = tools
+        self._history = History(_APIS[endpoint.api_mode].legal_id)
+        self._api: WireApi | None = None
+        self._connection: Connection | None = None
+
+    def complete(
+        self, turns: Sequence[Turn], key: str | None, on_token: OnToken, *, tools_allowed: bool = True
+    ) -> Reply:
+        """Makes one attempt. `turns` may only grow between calls."""
+        endpoint = self._endpoint
+        api = self._api = self._api or _APIS[endpoint.api_mode](endpoint, self._system, self._tools)
+        self._connection = self._connection or Connection(_url(endpoint.base_url, api.path), self._network)
+        for turn in self._history.news(turns):
+            api.add(turn)
+        key = key and key.strip()
+        if key and not (key.isascii() and key.isprintable()):
+            raise ProviderError(
+                "auth",
+                f"The API key for {endpoint.provider} holds a line break or a character that is not ASCII. "
+                "Copy it again.",
+            )
+        extra = {name.lower(): value for name, value in endpoint.extra_headers.items()}
+        body = msgspec.json.encode(overlay(api.request(tools_allowed), endpoint.extra_body))
+        try:
+            reply = _read(api, self._connection.post(_HEADERS | api.headers(key) | extra, body), on_token)
+        except ProviderError as error:
+            self._connection.close()
+            if key and len(key) >= 8 and key in str(error):
+                raise ProviderError(
+                    error.fault, str(error).replace(key, "[key]"), error.retry_after
+                ) from None
+            raise
+        # A cut reply may hold half a block, which the provider would refuse to take back.
+        return reply if reply.finish == "stop" else replace(reply, turn=replace(reply.turn, native=b""))
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+
+
+def _url(base_url: str, path: str) -> str:
+    base, mark, query = base_url.strip().partition("?")
+    base = base.rstrip("/").removesuffix(path)
+    if path.startswith("/v1/"):
+        base = base.removesuffix("/v1")
+    return base + path + mark + query
+
+
+def _read(api: WireApi, response: Response, on_token: OnToken) -> Reply:
+    if not 200 <= response.status < 300:
+        raise refusal(response.status, response.headers, _start_of(response.body))
+    chunks = _bounded(response.body)
+    # Content-Type is no guide: servers and gateways mislabel both streams and plain replies.
+    first = next(filter(None, (chunk.lstrip(b"\xef\xbb\xbf \t\r\n") for chunk in chunks)), b"")
+    body = itertools.chain((first,), chunks)
+    if first.startswith(b"<"):
+        raise ProviderError(
+            "rejected", "The endpoint answered with a web page. Check base_url: it often ends in /v1."
+        )
+    try:
+        if first.startswith(b"{"):
+            return api.read_whole(b"".join(body), on_token)
+        return api.read_stream(payloads(body), on_token)
+    except msgspec.ValidationError as error:
+        raise ProviderError(
+            "rejected", f"The reply does not fit this API ({error}). Check api_mode."
+        ) from error
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise ProviderError("transient", f"The provider's reply is cut or garbled ({error}).") from error
+
+
+def _bounded(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    size = 0
+    for chunk in chunks:
+        size += len(chunk)
+        if size > MAX_REPLY_BYTES:
+            raise ProviderError("rejected", f"The provider's reply is over {MAX_REPLY_BYTES >> 20} MiB.")
+        yield chunk
+
+
+def _start_of(chunks: Iterator[bytes]) -> bytes:
+    start = bytearray()
+    try:
+        while len(start) < _MAX_ERROR_BYTES:
+            start += next(chunks)
+    except (StopIteration, ProviderError):
+        pass  # The status says enough when its explanation is cut.
+    return bytes(start)
+
+
+def warm() -> None:
+    """Pays, before the fork, for what every child's first request would pay for."""
+    tls_context({})
