@@ -20,6 +20,9 @@ _LANDLOCK_RESTRICT_SELF = 446
 _LANDLOCK_ASK_VERSION = 1
 _LANDLOCK_PATH_BENEATH = 1
 
+# Children in sessions of their own, whose starters will reap them. A subreaper must leave these alone.
+started: set[int] = set()
+
 
 def become_subreaper() -> None:
     """Orphans below this process fall to it, and not to init."""

@@ -5,6 +5,7 @@ import shutil
 import signal
 from contextlib import suppress
 
+from child_runner import kernel
 from child_runner.terminal import sandbox
 from child_runner.tools.base import ToolError
 from child_runner.workspace import Workspace
@@ -51,9 +52,11 @@ def launch(
     env = env | {"PS1": "", "HISTFILE": ""}
 
     def spawn() -> int:
-        return os.posix_spawn(
+        pid = os.posix_spawn(
             bash, _ARGV, env, file_actions=actions, setsid=True, setsigdef=_SIGNALS, setsigmask=()
         )
+        kernel.started.add(pid)
+        return pid
 
     if not workspace.read_only:
         return spawn()

@@ -12,6 +12,7 @@ from pathlib import Path
 from shlex import quote
 from typing import NamedTuple
 
+from child_runner import kernel
 from child_runner.terminal.launch import EXCHANGE_FD, environment, find_bash, launch
 from child_runner.workspace import Workspace
 
@@ -117,7 +118,9 @@ class Shell:
 
     def _reap(self) -> None:
         self.signal(signal.SIGKILL)
-        os.waitpid(self.pid, 0)
+        with suppress(ChildProcessError):
+            os.waitpid(self.pid, 0)
+        kernel.started.discard(self.pid)
 
     def _send(self, orders: str) -> None:
         # If bash has died, `pidfd` says so.

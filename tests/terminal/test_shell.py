@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from child_runner import kernel
 from child_runner.terminal.fresh import run_fresh
 from child_runner.tools.base import RunsCommand, ToolError
 from child_runner.tools.terminal import TerminalTool
@@ -211,6 +212,13 @@ def test_an_ordinary_command_leaves_no_thread_file_or_descriptor(terminal, works
     assert not psutil.pid_exists(pid)
     assert not workspace.home.root.exists()
     assert history.read_text() == "ls\n" * 2000
+
+
+def test_the_subreaper_is_told_to_leave_a_shell_alone_until_it_is_reaped(terminal, workspace):
+    pid = int(terminal.output("echo $$"))
+    assert pid in kernel.started
+    workspace.close()
+    assert pid not in kernel.started
 
 
 def test_running_out_of_descriptors_is_a_clear_error_that_passes(terminal, workspace):
