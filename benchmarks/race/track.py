@@ -6,6 +6,7 @@ import select
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -30,7 +31,11 @@ class Track:
     def __init__(self, scratch: Path) -> None:
         self.scratch = scratch
         command = [sys.executable, "-m", "benchmarks.race.model_server"]
-        self.model = subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, start_new_session=True)
+        # Otherwise glibc maps fresh pages for each long request, and faulting them in is most of the cost.
+        env = os.environ | dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(16 << 20))
+        self.model = subprocess.Popen(
+            command, cwd=ROOT, env=env, stdout=subprocess.PIPE, start_new_session=True
+        )
         assert self.model.stdout
         port = int(self.model.stdout.readline())
         self.base_url = f"http://127.0.0.1:{port}/v1"
@@ -151,5 +156,8 @@ class Runner:
         return bool(select.select([self._replies], [], [], seconds)[0])
 
     def _failure(self, what: str) -> RaceError:
+        # A contender that is on its way out has yet to print why.
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(2)
         output = self._log.read_text(errors="replace")[-3000:]
         return RaceError(f"{self._contender.name} failed at '{self._row.title}': {what}.\n{output}".strip())

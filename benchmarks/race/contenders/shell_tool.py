@@ -1,15 +1,18 @@
 """The barest shell tool, for the libraries that leave it to their user."""
 
 import asyncio
+import subprocess
 
 
 async def terminal(command: str) -> str:
     """Run a shell command and return its output."""
-    process = await asyncio.create_subprocess_shell(
+    # A pooled thread is a little faster than asyncio's own subprocesses.
+    done = await asyncio.to_thread(
+        subprocess.run,
         command,
-        stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.STDOUT,
+        shell=True,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
     )
-    output, _ = await process.communicate()
-    return output.decode()
+    return str(done.stdout.decode())
