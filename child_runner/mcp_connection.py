@@ -44,6 +44,7 @@ class Connection:
         self._server = server
         self._workspace = workspace
         self._stderr = b""
+        self._status = ""
         self._stderr_reader: threading.Thread | None = None
         self._processes: list[psutil.Process] = []
         self._client: Future[Client] = Future()
@@ -91,10 +92,16 @@ class Connection:
             proxy=proxy_for(url, network),
             timeout=None,
             trust_env=False,
+            event_hooks={"response": [self._note_status]},
         )
         await stack.enter_async_context(http)
         transport = streamable_http_client(url, http_client=http, max_sse_event_size=64 << 20)
         return await stack.enter_async_context(transport)
+
+    async def _note_status(self, response: httpx2.Response) -> None:
+        """The SDK's error leaves the status out, and a 401 is the commonest mistake."""
+        if response.request.method == "POST":
+            self._status = f" (HTTP {response.status_code})" if response.is_error else ""
 
     async def _open_stdio(self, stack: AsyncExitStack) -> Any:
         parameters = StdioServerParameters(
@@ -132,13 +139,15 @@ class Connection:
         if isinstance(error, ConnectionClosedError | SessionNotFoundError | anyio.ClosedResourceError):
             raise self._lost(f"{failure}: {_cause(error)}")
         kind = "answered with an error" if isinstance(error, MCPError) else "gave an unusable answer"
-        raise ToolError(f"The MCP server {self._server.name} {kind}: {_cause(error)[:STDERR_BYTES]}")
+        raise ToolError(
+            f"The MCP server {self._server.name} {kind}{self._status}: {_cause(error)[:STDERR_BYTES]}"
+        )
 
     def _lost(self, what: str) -> ToolError:
         self.close()
         if self._stderr_reader:
             self._stderr_reader.join(GRACE_SECONDS)
-        text = f"The MCP server {self._server.name} {what.rstrip('.')}. "
+        text = f"The MCP server {self._server.name} {what.rstrip('.')}{self._status}. "
         if self._client.done():
             text += "The call may have taken effect. The next one connects afresh."
         else:

@@ -128,6 +128,10 @@ def test_an_http_server_gets_its_headers_and_its_loss_is_reported(workspace):
         number = listener.fileno()
         process = subprocess.Popen([sys.executable, SERVER, str(number)], pass_fds=[number])
     try:
+        configure(workspace, url=url + "/wrong")
+        with pytest.raises(ToolError, match=r"did not start.*HTTP 404"):
+            names(workspace)
+        workspace.close()
         configure(workspace, url=url, headers={"X-Team": "blue"})
         assert call(workspace, "header", name="x-team").text == "blue"
         assert call(workspace, "flood").text.endswith("the end")
