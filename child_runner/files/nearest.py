@@ -21,10 +21,8 @@ def nearest(text: str, wanted: str) -> str | None:
             votes[max(0, hit - offset)] += 100 * len(probe) // len(hits)
 
     def likeness(start: int) -> float:
-        pair = (
-            "".join(part.split())[:COMPARED_CHARS] for part in (wanted, text[start : start + len(wanted)])
-        )
-        return SequenceMatcher(None, *pair, autojunk=False).ratio()
+        candidate = _squeezed(text[start : start + len(wanted)])
+        return SequenceMatcher(None, _squeezed(wanted), candidate, autojunk=False).ratio()
 
     best = max((start for start, _ in votes.most_common(10)), key=likeness, default=None)
     if best is None or likeness(best) < 0.4:
@@ -37,6 +35,10 @@ def nearest(text: str, wanted: str) -> str | None:
         f"{number + 1}|{excerpt(line, 500, column if number == row else 0)}"
         for number, line in enumerate(lines, first)
     )
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text[: 10 * COMPARED_CHARS].split())[:COMPARED_CHARS]
 
 
 def _probes(wanted: str) -> dict[str, int]:

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from child_runner.workspace import Workspace
 
+SPARE_NAMES = ".hermes-????????????.tmp"
+
 # The folder is not ours to write in, the file is a mount point, or the file system has no hard links.
 _NO_LINK = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EXDEV, errno.EOPNOTSUPP, errno.ENOSYS)
 
@@ -59,7 +61,7 @@ def _link(source: Path, name: Path) -> bool:
 
 
 def _spare_name(folder: Path) -> Path:
-    return folder / f".hermes-{os.urandom(6).hex()}.tmp"
+    return folder / SPARE_NAMES.replace("?" * 12, os.urandom(6).hex())
 
 
 @contextmanager

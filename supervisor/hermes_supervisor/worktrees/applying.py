@@ -5,6 +5,7 @@ never written, and no file is until all are known to merge.
 """
 
 import os
+import stat
 import threading
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -106,12 +107,18 @@ class Merge:
         gone = Entry("0", "0" * len(before))
         _set_entries(draft, {name: entry or gone for name, entry in plan.updates.items()})
         after = draft.text("write-tree")
+        modes = {name: _file_mode(self._root / name) for name in plan.updates}
         try:
             self.git.run("-c", "core.sparseCheckout=false", "read-tree", "-m", "-u", before, after)
         except DelegationError as error:
             raise DelegationError(
                 f"Not all files could be written. `git show {before}:FILE` gives each as it was. {error}"
             ) from None
+        # Git makes each file anew, which would let others read one that was private.
+        for name, old in modes.items():
+            if old and (new := _file_mode(self._root / name)):
+                runnable = (old & 0o444) >> 2 if new & stat.S_IXUSR else 0
+                (self._root / name).chmod(old & 0o666 | runnable if (old ^ new) & stat.S_IXUSR else old)
 
     def _changes(self, base: str, tip: str) -> dict[str, tuple[Entry | None, Entry | None]]:
         fields = self.git.fields("diff-tree", "-r", "-z", "--no-renames", base, tip)
@@ -169,6 +176,10 @@ class Merge:
 
 def _is_leaf(path: Path) -> bool:
     return path.is_symlink() or (path.exists() and not path.is_dir())
+
+
+def _file_mode(path: Path) -> int | None:
+    return stat.S_IMODE(path.stat().st_mode) if path.is_file() and not path.is_symlink() else None
 
 
 def _set_entries(git: Git, entries: dict[str, Entry]) -> None:

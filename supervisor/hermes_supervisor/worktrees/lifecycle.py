@@ -68,7 +68,7 @@ def create(
 def finish(open: Open, goal: str, written: Iterable[str] = ()) -> tuple[Worktree, tuple[FileChange, ...]]:
     """`written` names files to commit even if git ignores them. The changes' paths are in the worktree."""
     record = open.record
-    git = Git(record.git_dir, open.origin)
+    git = record.shared_git(open.origin)
     try:
         if record.stage == "open":
             save(record, open.origin, goal, written)
@@ -82,7 +82,7 @@ def finish(open: Open, goal: str, written: Iterable[str] = ()) -> tuple[Worktree
     tip = git.commit(record.ref)
     changed = tip not in (None, record.base)
     changes = file_changes(git, record.base, record.ref, record.path) if changed else ()
-    _remove(record, git, keep_branch=changed)
+    _remove(record, git, record.base)
     branch = record.branch if changed else None
     return Worktree(record.path, branch, record.repository, record.base, record.dirty), changes
 
@@ -103,7 +103,7 @@ def recover(home: Home) -> list[tuple[str, Worktree, tuple[FileChange, ...]]]:
 
 
 def _check_out(record: Record, start: str, subfolder: str, origin: Origin) -> Open:
-    shared, own = Git(record.git_dir, origin), Git(record.path, origin)
+    shared, own = record.shared_git(origin), Git(record.path, origin)
     record.store()
     try:
         shared.run("update-ref", record.ref, start, "")
@@ -115,13 +115,16 @@ def _check_out(record: Record, start: str, subfolder: str, origin: Origin) -> Op
         workdir.mkdir(parents=True, exist_ok=True)
         record.store()
     except (DelegationError, OSError):
-        _remove(record, shared, keep_branch=False)
+        _remove(record, shared, start)
         raise
     return Open(str(workdir), record, origin)
 
 
-def _remove(record: Record, git: Git, *, keep_branch: bool) -> None:
-    """The work is safe by now, so a failure is only logged. The next recovery tries again."""
+def _remove(record: Record, git: Git, unchanged: str) -> None:
+    """Remove the folder, and the branch if it stands at `unchanged`.
+
+    The work is safe by now, so a failure is only logged. The next recovery tries again.
+    """
     try:
         _remove_folder(record.path)
         with _entries:
@@ -130,8 +133,8 @@ def _remove(record: Record, git: Git, *, keep_branch: bool) -> None:
                 _remove_folder(record.own_git_dir)
             else:
                 git.ask("worktree", "remove", "--force", "--force", record.path)
-            if not keep_branch and git.commit(record.ref):
-                git.run("update-ref", "-d", record.ref)
+            if git.commit(record.ref) == unchanged:
+                git.run("update-ref", "-d", record.ref, unchanged)
         record.drop()
     except (DelegationError, OSError) as error:
         log.warning("Cannot remove the worktree %s: %s", record.path, error)

@@ -5,7 +5,9 @@ from typing import Literal
 
 import msgspec
 
+from hermes_supervisor.worktrees.git import Git
 from hermesctl.protocol.home import private
+from hermesctl.protocol.requests import Origin
 
 SUFFIX = ".worktree"
 
@@ -30,6 +32,10 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def ref(self) -> str:
         return f"refs/heads/{self.branch}"
+
+    def shared_git(self, origin: Origin) -> Git:
+        """For branches and commits. It needs no checkout to be there."""
+        return Git(self.git_dir, origin).using(GIT_DIR=self.git_dir)
 
     def store(self) -> None:
         draft = Path(self.path + ".draft")

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from child_runner.files.storing import SPARE_NAMES
 from hermes_supervisor.worktrees.git import Git, nul_separated
 from hermes_supervisor.worktrees.records import Record
 from hermesctl.protocol.requests import Origin
@@ -21,7 +22,8 @@ def save(record: Record, origin: Origin, goal: str, written: Iterable[str]) -> N
     # Named outright, because the child may have removed or replaced the folder's `.git`.
     git = Git(record.path, origin).using(GIT_DIR=record.own_git_dir, GIT_WORK_TREE=record.path)
     histories = _flatten_repositories(git, record)
-    git.run("add", "--all", "--sparse")
+    _unhide_edits(git)
+    git.run("add", "--all", "--sparse", "--", ":(exclude,glob)**/" + SPARE_NAMES)
     if files := _files_inside(record.path, written):
         git.run("update-index", "--add", "-z", "--stdin", feed=nul_separated(files))
     tree = git.text("write-tree")
@@ -33,23 +35,20 @@ def save(record: Record, origin: Origin, goal: str, written: Iterable[str]) -> N
         options = [word for parent in parents for word in ("-p", parent)]
         message = _message(goal, record.agent_id, histories)
         tip = _with_identity(git).text("commit-tree", "--no-gpg-sign", *options, tree, feed=message)
-    Git(record.git_dir, origin).run("update-ref", record.ref, tip)
+    record.shared_git(origin).run("update-ref", record.ref, tip)
 
 
 def _flatten_repositories(git: Git, record: Record) -> list[Path]:
     """Git would commit a nested repository as a bare pointer. Move its history out, so its files count."""
     top = Path(record.path)
-    links = {
-        entry.partition("\t")[2]
-        for entry in git.fields("ls-files", "-z", "--stage")
-        if entry.startswith(GITLINK) and (top / entry.partition("\t")[2] / ".git").exists()
-    }
-    for name in links:
-        if (top / name / ".git").is_dir() and git.ask(
-            "rev-parse", "--verify", f"{record.base}:{name}"
-        ) is None:
+    entries = git.fields("ls-files", "-z", "--stage")
+    for name in {entry.partition("\t")[2] for entry in entries if entry.startswith(GITLINK)}:
+        if not any((top / name).glob("*")):
+            continue
+        recorded = git.ask("rev-parse", "--verify", f"{record.base}:{name}")
+        if not recorded and not (top / name / ".git").is_file():
             git.run("update-index", "--force-remove", "--", name)
-        elif _submodule_has_work(git, record, name):
+        elif _submodule_has_work(Git(str(top / name), git.origin), recorded):
             raise DelegationError(f"The submodule {name} has changes, which a branch here cannot hold.")
     moved = []
     nested = [""] if (top / ".git").is_dir() else []
@@ -67,13 +66,21 @@ def _untracked_repositories(git: Git) -> list[str]:
     ]
 
 
-def _submodule_has_work(git: Git, record: Record, name: str) -> bool:
-    inner = Git(os.path.join(record.path, name), git.origin)
+def _submodule_has_work(inner: Git, recorded: str | None) -> bool:
     return (
-        inner.commit("HEAD") != git.ask("rev-parse", "--verify", f"{record.base}:{name}")
+        not Path(inner.folder, ".git").exists()
+        or inner.commit("HEAD") != recorded
         or bool(inner.run("status", "--porcelain", "--untracked-files=normal"))
         or bool(inner.run("rev-list", "--max-count=1", "--all", "--not", "HEAD", "--remotes", "--tags"))
     )
+
+
+def _unhide_edits(git: Git) -> None:
+    """`git add` passes over a file that is flagged as unchanged or as left out of the checkout."""
+    flagged = [entry[2:] for entry in git.fields("ls-files", "-z", "-v") if entry[0] in "hsS"]
+    if present := [name for name in flagged if os.path.lexists(os.path.join(git.folder, name))]:
+        for option in ("--no-assume-unchanged", "--no-skip-worktree"):
+            git.run("update-index", option, "-z", "--stdin", feed=nul_separated(present))
 
 
 def _files_inside(top: str, paths: Iterable[str]) -> list[str]:
