@@ -1,0 +1,1 @@
+"""What stands between a tool call and its running: the judge of dangerous commands, and hooks."""

@@ -1,0 +1,88 @@
+"""Decide whether a command or a write may go ahead without the user's approval."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from child_runner.guards.places import Danger, Places
+from child_runner.guards.script import walk
+from child_runner.guards.shell import DryShell
+from child_runner.guards.syntax import TooComplex, parse
+from child_runner.guards.words import Variables
+from child_runner.tools.base import Effect, RunsCommand, WritesFile
+from child_runner.workspace import Workspace
+
+SHOWN_REASONS = 5
+
+_OPERATOR = re.compile(r"[\n;&|<>`]|\$\(")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A call needs approval or, if `forbidden`, matched `approvals.deny`, and nobody is asked."""
+
+    reason: str
+    forbidden: bool = False
+
+
+def judge(effect: Effect, workspace: Workspace) -> Verdict | None:
+    """None means go ahead."""
+    places = workspace.keep(Places)
+    if isinstance(effect, WritesFile):
+        danger = places.writing(str(effect.path), str(workspace.workdir))
+        return _verdict([danger] if danger else [])
+    shell = DryShell(places, _variables(effect, workspace, places), walk)
+    try:
+        walk(shell, effect.command)
+    except (TooComplex, RecursionError):
+        shell.act(Danger("is too long or too deeply nested to be checked"))
+    rules, command = workspace.settings.commands, effect.command.strip()
+    if rules.deny and (pattern := _denying(rules.deny, command, shell.commands)):
+        return Verdict(f"it matches {pattern!r} under approvals.deny", forbidden=True)
+    if not shell.dangers or _allowlisted(rules.allow, command):
+        return None
+    return _verdict([danger for danger in shell.dangers if not set(danger.names) & set(rules.allow)])
+
+
+def warm() -> None:
+    """For the fork server: bring in the parser's code and tables, which its children then share."""
+    parse(b'cd "$a" && b $(c) 2>&1 | d <<E\nE\n')
+
+
+def _variables(effect: RunsCommand, workspace: Workspace, places: Places) -> Variables:
+    """Only those that commands leave alone: the shell lives on, so any other may have changed."""
+    env = workspace.settings.env
+    variables = {name: (env[name],) for name in ("TMPDIR", "HERMES_HOME", "USER") if env.get(name)}
+    if workspace.read_only:
+        variables["TMPDIR"] = (str(workspace.scratch),)
+    numbers = dict.fromkeys(("$", "RANDOM", "UID"), ("0",))
+    return variables | numbers | {"HOME": (places.user_home,), "PWD": (str(effect.cwd),)}
+
+
+def _verdict(dangers: Sequence[Danger]) -> Verdict | None:
+    reasons = list(dict.fromkeys(danger.reason for danger in dangers))
+    if len(reasons) > SHOWN_REASONS:
+        reasons[SHOWN_REASONS:] = [f"does {len(reasons) - SHOWN_REASONS} more such things"]
+    return Verdict("it " + ", and ".join(reasons)) if reasons else None
+
+
+def _denying(patterns: Sequence[str], whole: str, commands: Sequence[Sequence[str]]) -> str | None:
+    for spelling in _spellings(whole, commands):
+        for pattern in patterns:
+            if pattern.strip() and fnmatchcase(spelling.lower(), pattern.strip().lower()):
+                return pattern
+    return None
+
+
+def _spellings(whole: str, commands: Sequence[Sequence[str]]) -> Iterator[str]:
+    yield whole
+    for program, *args in commands:
+        for name in {program, os.path.basename(program)}:
+            yield " ".join([name, *args])
+
+
+def _allowlisted(patterns: Sequence[str], command: str) -> bool:
+    matched = any(command == pattern.strip() or fnmatchcase(command, pattern.strip()) for pattern in patterns)
+    return matched and not _OPERATOR.search(command)

@@ -1,0 +1,72 @@
+"""Claude Code's names for tools, turned into ours."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+TOOLSETS = {
+    "terminal": ("terminal", "process"),
+    "file": ("read_file", "search_files", "write_file", "patch"),
+    "web": ("web_search", "web_extract"),
+    "skills": ("skill_view",),
+    "mcp": ("mcp__*",),
+}
+_OURS = tuple(tool for tools in TOOLSETS.values() for tool in tools)
+_MAPPED = {tool: (tool,) for tool in _OURS} | {
+    "*": _OURS,
+    "bash": TOOLSETS["terminal"],
+    "read": ("read_file",),
+    "grep": ("search_files",),
+    "glob": ("search_files",),
+    "ls": ("search_files",),
+    "write": ("write_file",),
+    "edit": ("patch",),
+    "multiedit": ("patch",),
+    "websearch": ("web_search",),
+    "webfetch": ("web_extract",),
+    "skill": ("skill_view",),
+}
+_DELEGATING = ("task", "agent", "delegate_task")
+
+
+def granted_tools(listed: Iterable[str] | None, disallowed: Iterable[str]) -> tuple[str, ...] | None:
+    """We cannot hold a tool to a scope, as in `Bash(git log:*)`: that grants none of it, and denies all."""
+    denied = [tool for name in disallowed for tool in _mapped(name.partition("(")[0])]
+    if listed is None and not denied:
+        return None
+    tools = _OURS if listed is None else (tool for name in listed for tool in _mapped(name))
+    return tuple(tool for tool in dict.fromkeys(tools) if not any(_overlap(tool, name) for name in denied))
+
+
+def toolsets_of(tools: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(
+        toolset
+        for toolset, members in TOOLSETS.items()
+        if any(fnmatchcase(tool, member) for tool in tools for member in members)
+    )
+
+
+def granted_agents(listed: Iterable[str] | None, disallowed: Iterable[str]) -> tuple[str, ...] | None:
+    """Whom the agent may start, by `Agent` or `Agent(a, b)` among its tools. None is anyone."""
+    if any(name.partition("(")[0].lower() in _DELEGATING for name in disallowed):
+        return ()
+    if listed is None:
+        return None
+    agents: list[str] = []
+    for name in listed:
+        tool, scoped, scope = name.partition("(")
+        if tool.lower() in (*_DELEGATING, "*"):
+            if not scoped:
+                return None
+            agents += scope.rstrip(")").replace(",", " ").split()
+    return tuple(agents)
+
+
+def _mapped(name: str) -> tuple[str, ...]:
+    if not name.startswith("mcp__") or "(" in name:
+        return _MAPPED.get(name.lower(), ())
+    whole_server = name.count("__") == 1 and not name.endswith("*")
+    return (f"{name}__*" if whole_server else name,)
+
+
+def _overlap(one: str, other: str) -> bool:
+    return fnmatchcase(one, other) or fnmatchcase(other, one)
