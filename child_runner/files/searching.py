@@ -162,4 +162,7 @@ def _for_any_file(pattern: str) -> str:
     """Let a leading `^` match after a BOM, and `$` before CRLF."""
     if pattern.startswith("^"):
         pattern = "^(?:\ufeff)?" + pattern[1:]
+    if "." in pattern or "[" in pattern:
+        # Git 2.34 matches bytes, not characters, unless the pattern holds one that is not ASCII.
+        pattern = "(?#é)" + pattern
     return "(*ANYCRLF)" + pattern if "$" in pattern else pattern
