@@ -21,6 +21,7 @@ class Provider(msgspec.Struct, frozen=True, kw_only=True):
     quirks: Quirks = Quirks()
 
 
+GPT_WITHOUT_REASONING = r"^(gpt-[34]|chatgpt)"
 _THREE = ("low", "medium", "high")
 _BUDGETED_CLAUDE = r"claude-(3|(opus|sonnet|haiku)-4([-.][015]\b|-2025|$))"
 
@@ -30,7 +31,7 @@ COMMON_DIALS = (
     Dial("adaptive", (*_THREE, "max"), r"claude-\w+-4[-.]6", "anthropic_messages"),
     Dial("adaptive", (*_THREE, "xhigh", "max"), "claude", "anthropic_messages"),
     Dial("budget", api="anthropic_messages"),
-    Dial("absent", models=r"^(gpt-[34]|chatgpt)", api="codex_responses"),
+    Dial("absent", models=GPT_WITHOUT_REASONING, api="codex_responses"),
     Dial("nested", _THREE, r"^o\d", "codex_responses"),
     Dial("nested", ("minimal", *_THREE), r"^gpt-5(-mini|-nano|-2025|$)", "codex_responses"),
     Dial("nested", ("none", *_THREE), r"^gpt-5\.1\b", "codex_responses"),

@@ -79,10 +79,10 @@ class ChatCompletions:
         tools = tool_fields(self._endpoint, self._tools, tools_allowed, "none")
         return {**self._fields, **tools, "messages": messages}
 
-    def read_stream(self, events: Iterable[bytes], on_token: OnToken) -> Reply:
+    def read_stream(self, events: Iterable[bytes], on_token: OnToken) -> Reply | None:
         return chat_reply.read(events, on_token, self._endpoint.quirks)
 
-    def read_whole(self, body: bytes, on_token: OnToken) -> Reply:
+    def read_whole(self, body: bytes, on_token: OnToken) -> Reply | None:
         return self.read_stream((body,), on_token)
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from child_runner.providers.faults import cut_short, reported
+from child_runner.providers.faults import reported
 from child_runner.providers.seam import AssistantTurn, Finish, Quirks, Reply
-from child_runner.providers.wire import Json, OnToken, overlay, whole_calls
+from child_runner.providers.wire import InputDetails, Json, OnToken, finish_of, overlay, whole_calls
 from hermesctl.protocol.results import Tokens
 
 
@@ -53,16 +53,11 @@ class _Choice(msgspec.Struct):
     error: Any = None
 
 
-class _InputDetails(msgspec.Struct):
-    cached_tokens: int | None = None
-    cache_write_tokens: int | None = None
-
-
 class _Usage(msgspec.Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     total_tokens: int | None = None
-    prompt_tokens_details: _InputDetails | None = None
+    prompt_tokens_details: InputDetails | None = None
     prompt_cache_hit_tokens: int | None = None
     cached_tokens: int | None = None
     cost: Any = None
@@ -84,15 +79,9 @@ class _Call(msgspec.Struct):
 
 NATIVE = msgspec.json.Decoder(Native)
 _CHUNK = msgspec.json.Decoder(_Chunk, strict=False)
-_FINISHES: dict[str, Finish] = {
-    **dict.fromkeys(("stop", "tool_calls", "function_call", "end_turn", "tool_use", "stop_sequence"), "stop"),
-    **dict.fromkeys(("eos", "eos_token"), "stop"),
-    **dict.fromkeys(("length", "max_tokens", "model_length", "model_context_window_exceeded"), "length"),
-    **dict.fromkeys(("content_filter", "sensitive", "safety", "recitation", "refusal"), "refusal"),
-}
 
 
-def read(events: Iterable[bytes], on_token: OnToken, quirks: Quirks) -> Reply:
+def read(events: Iterable[bytes], on_token: OnToken, quirks: Quirks) -> Reply | None:
     message = _Message(on_token)
     usage = _Usage()
     finish: Finish | None = None
@@ -111,12 +100,10 @@ def read(events: Iterable[bytes], on_token: OnToken, quirks: Quirks) -> Reply:
             if delta := choice.delta or choice.message:
                 message.take(delta)
             if choice.finish_reason and finish in (None, "stop"):
-                finish = _FINISHES.get(choice.finish_reason.lower().partition(":")[0])
-                if finish is None:
-                    raise reported(f"the model stopped with finish_reason {choice.finish_reason!r}")
+                finish = finish_of(choice.finish_reason)
     if finish is None:
-        raise cut_short()
-    details = usage.prompt_tokens_details or _InputDetails()
+        return None
+    details = usage.prompt_tokens_details or InputDetails()
     tokens = None
     if usage.prompt_tokens is not None:
         # Gemini and xAI count thinking in the total alone.

@@ -7,13 +7,25 @@ import msgspec
 from msgspec.structs import replace
 
 from child_runner.providers.chat import ChatCompletions
-from child_runner.providers.faults import refusal
+from child_runner.providers.faults import no_reply, refusal
 from child_runner.providers.history import History, encodable
+from child_runner.providers.messages import Messages
 from child_runner.providers.network import tls_context
-from child_runner.providers.seam import ApiMode, Endpoint, ProviderError, Reply, Turn
+from child_runner.providers.responses import Responses
+from child_runner.providers.seam import (
+    ApiMode,
+    AssistantTurn,
+    Endpoint,
+    ProviderError,
+    Reply,
+    ToolTurn,
+    Turn,
+    UserTurn,
+)
 from child_runner.providers.sse import payloads
-from child_runner.providers.transport import Connection, Response
+from child_runner.providers.transport import Connection, Response, request_head
 from child_runner.providers.wire import OnToken, WireApi, overlay
+from hermesctl.protocol.events import ToolCall
 from hermesctl.protocol.requests import ToolSpec
 from hermesctl.protocol.wire import RELEASE
 
@@ -22,6 +34,8 @@ _MAX_ERROR_BYTES = 64 * 1024
 
 _APIS: dict[ApiMode, type[WireApi]] = {
     "chat_completions": ChatCompletions,
+    "codex_responses": Responses,
+    "anthropic_messages": Messages,
 }
 _HEADERS = {
     "content-type": "application/json",
@@ -29,6 +43,15 @@ _HEADERS = {
     "accept-encoding": "identity",
     "user-agent": f"hermes-supervisor/{RELEASE}",
 }
+_REHEARSALS = 10
+# A stream that ends well on every API, since each passes over the events of the others.
+_SAMPLE = (
+    b'data: {"choices":[{"delta":{"content":"a","tool_calls":[{"id":"b","function":{"name":"c"}}]},'
+    b'"finish_reason":"stop"}],"usage":{"prompt_tokens":1}}\n\n'
+    b'data: {"type":"content_block_start","content_block":{"type":"tool_use","id":"b"}}\n\n'
+    b'data: {"type":"message_delta","delta":{"stop_reason":"tool_use"}}\n\n'
+    b'data: {"type":"response.completed","response":{"output":[{"type":"function_call","call_id":"b"}]}}\n\n'
+)
 
 
 class ModelClient:
@@ -42,31 +65,19 @@ class ModelClient:
         self._system = encodable(system)
         self._tools = tools
         self._history = History(_APIS[endpoint.api_mode].legal_id)
-        self._api: WireApi | None = None
-        self._connection: Connection | None = None
+        self._parts: tuple[WireApi, Connection] | None = None
 
     def complete(
         self, turns: Sequence[Turn], key: str | None, on_token: OnToken, *, tools_allowed: bool = True
     ) -> Reply:
         """Makes one attempt. `turns` may only grow between calls."""
-        endpoint = self._endpoint
-        api = self._api = self._api or _APIS[endpoint.api_mode](endpoint, self._system, self._tools)
-        self._connection = self._connection or Connection(_url(endpoint.base_url, api.path), self._network)
-        for turn in self._history.news(turns):
-            api.add(turn)
         key = key and key.strip()
-        if key and not (key.isascii() and key.isprintable()):
-            raise ProviderError(
-                "auth",
-                f"The API key for {endpoint.provider} holds a line break or a character that is not ASCII. "
-                "Copy it again.",
-            )
-        extra = {name.lower(): value for name, value in endpoint.extra_headers.items()}
-        body = msgspec.json.encode(overlay(api.request(tools_allowed), endpoint.extra_body))
+        api, connection = self._started()
+        headers, body = self._request(api, turns, key, tools_allowed=tools_allowed)
         try:
-            reply = _read(api, self._connection.post(_HEADERS | api.headers(key) | extra, body), on_token)
+            reply = _read(api, *connection.post(headers, body), on_token)
         except ProviderError as error:
-            self._connection.close()
+            connection.close()
             if key and len(key) >= 8 and key in str(error):
                 raise ProviderError(
                     error.fault, str(error).replace(key, "[key]"), error.retry_after
@@ -76,8 +87,30 @@ class ModelClient:
         return reply if reply.finish == "stop" else replace(reply, turn=replace(reply.turn, native=b""))
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
+        if self._parts:
+            self._parts[1].close()
+
+    def _started(self) -> tuple[WireApi, Connection]:
+        if not self._parts:
+            api = _APIS[self._endpoint.api_mode](self._endpoint, self._system, self._tools)
+            self._parts = api, Connection(_url(self._endpoint.base_url, api.path), self._network)
+        return self._parts
+
+    def _request(
+        self, api: WireApi, turns: Sequence[Turn], key: str | None, *, tools_allowed: bool
+    ) -> tuple[dict[str, str], bytes]:
+        endpoint = self._endpoint
+        if key and not (key.isascii() and key.isprintable()):
+            raise ProviderError(
+                "auth",
+                f"The API key for {endpoint.provider} holds a line break or a character that is not ASCII. "
+                "Copy it again.",
+            )
+        for turn in self._history.news(turns):
+            api.add(turn)
+        extra = {name.lower(): value.strip() for name, value in endpoint.extra_headers.items()}
+        body = msgspec.json.encode(overlay(api.request(tools_allowed), endpoint.extra_body))
+        return _HEADERS | api.headers(key) | extra, body
 
 
 def _url(base_url: str, path: str) -> str:
@@ -88,27 +121,30 @@ def _url(base_url: str, path: str) -> str:
     return base + path + mark + query
 
 
-def _read(api: WireApi, response: Response, on_token: OnToken) -> Reply:
+def _read(api: WireApi, response: Response, received: Iterator[bytes], on_token: OnToken) -> Reply:
     if not 200 <= response.status < 300:
-        raise refusal(response.status, response.headers, _start_of(response.body))
-    chunks = _bounded(response.body)
+        raise refusal(response.status, response.headers, _start_of(received))
+    if response.headers.get("content-encoding", "identity").lower() not in ("identity", ""):
+        raise ProviderError("rejected", "The endpoint compressed its reply, although it was asked not to.")
+    chunks = _bounded(received)
     # Content-Type is no guide: servers and gateways mislabel both streams and plain replies.
     first = next(filter(None, (chunk.lstrip(b"\xef\xbb\xbf \t\r\n") for chunk in chunks)), b"")
     body = itertools.chain((first,), chunks)
-    if first.startswith(b"<"):
-        raise ProviderError(
-            "rejected", "The endpoint answered with a web page. Check base_url: it often ends in /v1."
-        )
+    reply = None
     try:
         if first.startswith(b"{"):
-            return api.read_whole(b"".join(body), on_token)
-        return api.read_stream(payloads(body), on_token)
+            reply = api.read_whole(b"".join(body), on_token)
+        elif not first.startswith(b"<"):
+            reply = api.read_stream(payloads(body), on_token)
     except msgspec.ValidationError as error:
         raise ProviderError(
             "rejected", f"The reply does not fit this API ({error}). Check api_mode."
         ) from error
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise ProviderError("transient", f"The provider's reply is cut or garbled ({error}).") from error
+    if reply is None:
+        raise no_reply(response.headers.get("content-type", ""), first)
+    return reply
 
 
 def _bounded(chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -133,3 +169,18 @@ def _start_of(chunks: Iterator[bytes]) -> bytes:
 def warm() -> None:
     """Pays, before the fork, for what every child's first request would pay for."""
     tls_context({})
+    # Python specialises a function's bytecode after a few calls, and in a child that write copies a page.
+    for _ in range(_REHEARSALS):
+        _rehearse()
+
+
+def _rehearse() -> None:
+    turns = (UserTurn("a"), AssistantTurn("b", (ToolCall("c", "d", "{}"),)), ToolTurn("c", "e"))
+    for mode in _APIS:
+        endpoint = Endpoint(provider="", model="", base_url="http://localhost/v1", api_mode=mode)
+        client = ModelClient(endpoint, {}, "f", (ToolSpec("d", "g", {}),))
+        api, _ = client._started()
+        request_head("/", client._request(api, turns, "h", tools_allowed=True)[0])
+        response = Response()
+        response.feed(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n" + _SAMPLE)
+        _read(api, response, iter(response.unread), lambda _: None)

@@ -51,8 +51,15 @@ def reported(error: Any) -> ProviderError:
     return ProviderError(fault, f"Error {status or 'in the reply'}: {_one_line(_message(error))}")
 
 
-def cut_short() -> ProviderError:
-    return ProviderError("transient", "The provider's reply stopped before its end.")
+def no_reply(content_type: str, start: bytes) -> ProviderError:
+    """The error for a 200 that ended with no whole reply in it. `start` is how its body began."""
+    if "event-stream" in content_type or not start or start.startswith((b"data:", b"event:", b":")):
+        return ProviderError("transient", "The provider's reply stopped before its end.")
+    shown = "a web page" if start.startswith(b"<") else _one_line(start.decode(errors="replace"))
+    return ProviderError(
+        "rejected",
+        f"The endpoint did not answer as a model API. Check base_url and api_mode. It sent {shown}",
+    )
 
 
 def _classify(status: int | None, text: str) -> Fault:

@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Protocol
 
 import msgspec
 
-from child_runner.providers.seam import Endpoint, Reply, Turn
+from child_runner.providers.faults import reported
+from child_runner.providers.seam import Endpoint, Finish, Reply, Turn
 from hermesctl.protocol.events import ToolCall
 from hermesctl.protocol.requests import ToolSpec
 
@@ -15,6 +16,19 @@ OnToken = Callable[[str], None]
 Json = dict[str, Any]
 
 CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
+RAW_LIST = msgspec.json.Decoder(list[msgspec.Raw])
+_FINISHES: dict[str, Finish] = {
+    **dict.fromkeys(("stop", "tool_calls", "function_call", "end_turn", "tool_use", "stop_sequence"), "stop"),
+    **dict.fromkeys(("eos", "eos_token"), "stop"),
+    **dict.fromkeys(("length", "max_tokens", "max_output_tokens"), "length"),
+    **dict.fromkeys(("model_length", "model_context_window_exceeded"), "length"),
+    **dict.fromkeys(("content_filter", "sensitive", "safety", "recitation", "refusal"), "refusal"),
+}
+
+
+class InputDetails(msgspec.Struct):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
 
 
 class WireApi(Protocol):
@@ -31,9 +45,11 @@ class WireApi(Protocol):
 
     def request(self, tools_allowed: bool) -> Json: ...
 
-    def read_stream(self, events: Iterable[bytes], on_token: OnToken) -> Reply: ...
+    def read_stream(self, events: Iterable[bytes], on_token: OnToken) -> Reply | None:
+        """None if the stream ends before the reply does."""
 
-    def read_whole(self, body: bytes, on_token: OnToken) -> Reply: ...
+    def read_whole(self, body: bytes, on_token: OnToken) -> Reply | None:
+        """For a server that ignores `stream`. None if `body` is not a reply."""
 
 
 def raw(value: object) -> msgspec.Raw:
@@ -61,6 +77,14 @@ def overlay(fields: Json, extra: Mapping[str, Any]) -> Json:
         else:
             merged[name] = value
     return merged
+
+
+def finish_of(reason: str) -> Finish:
+    """An unknown reason is an error, since it may mean that the reply is not whole."""
+    finish = _FINISHES.get(reason.lower().partition(":")[0])
+    if finish is None:
+        raise reported(f"the model stopped for the reason {reason!r}")
+    return finish
 
 
 def whole_calls(calls: Iterable[tuple[str | None, str | None, str]]) -> tuple[ToolCall, ...]:
