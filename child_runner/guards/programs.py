@@ -152,7 +152,8 @@ def _git(args: Sequence[str]) -> Acts:
     elif verb == "stash" and options.operands[:1] == ["clear"]:
         yield Danger("discards every stash")
     elif verb in ("checkout", "restore") and (forced or {".", "./", ":/"}.intersection(options.operands)):
-        if options.has("-W", "--worktree") or not options.has("-S", "--staged"):
+        only_the_index = options.has("-S", "--staged") and not options.has("-W", "--worktree")
+        if not only_the_index:
             yield Danger("discards all uncommitted work")
 
 

@@ -77,8 +77,8 @@ class _Script:
 
     def _inspect(self, node: Node) -> None:
         if node.type == "unset_command":
-            for name in node.named_children:
-                self._shell.assign(text_of(name, self._source), [UNKNOWN])
+            for variable in node.named_children:
+                self._shell.assign(text_of(variable, self._source), [UNKNOWN])
         elif node.type == "function_definition":
             name = text_of(node.named_children[0], self._source)
             if f"{name}|{name}&" in "".join(text_of(node, self._source).split()):

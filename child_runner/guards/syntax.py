@@ -12,6 +12,7 @@ LONGEST_BYTES = 4 * 1024 * 1024
 SHORT_BYTES = 500
 CPU_SECONDS = 1.0
 PARSER_CPU_SECONDS = 0.5
+MOST_PIPES = 1000
 
 _BASH = Language(tree_sitter_bash.language())
 _LINE_END = re.compile(rb"(?<!\\)\n")
@@ -37,17 +38,30 @@ class Budget:
 
 
 def parse(source: bytes) -> Node:
-    parser = Parser(_BASH)
     if len(source) < SHORT_BYTES:
-        return parser.parse(source).root_node
+        return Parser(_BASH).parse(source).root_node
     if len(source) > LONGEST_BYTES:
         raise TooComplex
+    # An error after a long pipeline costs the parser quadratic memory, in a step that cannot be stopped.
+    # A trial without pipes tells those between commands, which make nodes, from those in text.
+    if source.count(b"|") > MOST_PIPES:
+        trial = _parse_in_time(source.replace(b"|", b"&"))
+        if trial.descendant_count > 4 * MOST_PIPES:
+            raise TooComplex
+    return _parse_in_time(source)
+
+
+def _parse_in_time(source: bytes) -> Node:
     end = time.thread_time() + PARSER_CPU_SECONDS
     try:
-        return parser.parse(
-            lambda offset, _: source[offset : offset + 4096],
-            progress_callback=lambda _offset, _failed: time.thread_time() > end,
-        ).root_node
+        return (
+            Parser(_BASH)
+            .parse(
+                lambda offset, _: source[offset : offset + 4096],
+                progress_callback=lambda _offset, _failed: time.thread_time() > end,
+            )
+            .root_node
+        )
     except ValueError as error:
         raise TooComplex from error
 

@@ -151,7 +151,7 @@ def _joined(parts: Iterable[Values]) -> Values:
 
 
 def _unbraced(value: str) -> list[str]:
-    done, waiting = [], [value]
+    done, waiting = list[str](), [value]
     while waiting:
         if len(done) + len(waiting) > MOST_VALUES or len(value) > 4096:
             return [blurred([value])]

@@ -100,12 +100,13 @@ def found_paths(args: Sequence[str]) -> list[str]:
     """Stand-ins for what `find` would come upon: `*` below each start, unless a test narrows it."""
     args = [arg for arg in args if arg not in ("-H", "-L", "-P")]
     first_test = next((i for i, arg in enumerate(args) if arg.startswith(("-", "(", "!"))), len(args))
-    names = []
+    names: list[str] = []
+    alternatives = "-o" in args
     padded = ["", *args[first_test:], "", ""]
     for before, test, value, after in zip(padded, padded[1:], padded[2:], padded[3:], strict=False):
         if test in (*_FIND_RUNS, "-delete") and not names:
             break
-        skipped = before in ("!", "-not") or (after == "-prune" and "-o" in padded)
+        skipped = before in ("!", "-not") or (after == "-prune" and alternatives)
         if test in ("-name", "-iname") and not skipped:
             names.append(value)
         elif test in _FIND_NARROWS and not skipped:

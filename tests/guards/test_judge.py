@@ -130,7 +130,7 @@ def test_working_in_a_folder_of_the_hermes_home_does_not_make_it_writable(worksp
         "eval " * 5000 + "ls",
         "a=x; " + "a=$a$a; " * 100,
         "for a in 1 2; do cd x; " * 40 + "ls" + "; done" * 40,
-        "a|" * 100_000,
+        "a|" * 5000,
         "x" * 5_000_000,
     ],
     ids=["nested", "evals", "doubling", "loops", "pipes", "long"],

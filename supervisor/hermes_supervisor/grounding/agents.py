@@ -23,7 +23,7 @@ _INDENTED_RESTRICTION = re.compile(rf"\n[ \t]+({'|'.join(_RESTRICTIONS)}):")
 
 @dataclass(frozen=True)
 class AgentSpec:
-    """None sets no bound. `tools` narrows the toolsets to single tools; an MCP name in it may end in `*`."""
+    """None sets no bound. `tools` narrows the toolsets; `mcp__server` in it is all of that server's."""
 
     name: str
     description: str

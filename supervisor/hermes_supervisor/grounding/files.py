@@ -40,7 +40,7 @@ def confine(path: str, within: str) -> None:
 
 
 def entries(folder: str) -> tuple[str, ...]:
-    """The paths in a folder, in order, without hidden ones. None if it cannot be listed."""
+    """The paths in a folder, in order, without hidden ones. Empty if it cannot be listed."""
     try:
         return _listed(folder, _stamp(os.stat(folder)))
     except OSError:

@@ -83,7 +83,7 @@ def _agents(folders: Sequence[tuple[str, str | None]]) -> tuple[dict[str, AgentS
                 broken[agent.name] = agent.cause
                 continue
             broken.pop(agent.name, None)
-            # Whoever asks for `explore` or `review` counts on nothing being changed, whoever wrote the prompt.
+            # Whoever asks for `explore` or `review` counts on nothing being changed.
             promised = agent.name in builtin and builtin[agent.name].read_only
             agents[agent.name] = replace(agent, read_only=True) if promised else agent
     return agents, broken

@@ -1,14 +1,13 @@
 """Claude Code's names for tools, turned into ours."""
 
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 
 TOOLSETS = {
     "terminal": ("terminal", "process"),
     "file": ("read_file", "search_files", "write_file", "patch"),
     "web": ("web_search", "web_extract"),
     "skills": ("skill_view",),
-    "mcp": ("mcp__*",),
+    "mcp": ("mcp",),
 }
 _OURS = tuple(tool for tools in TOOLSETS.values() for tool in tools)
 _MAPPED = {tool: (tool,) for tool in _OURS} | {
@@ -41,7 +40,7 @@ def toolsets_of(tools: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(
         toolset
         for toolset, members in TOOLSETS.items()
-        if any(fnmatchcase(tool, member) for tool in tools for member in members)
+        if any(_covers(member, tool) for tool in tools for member in members)
     )
 
 
@@ -64,9 +63,14 @@ def granted_agents(listed: Iterable[str] | None, disallowed: Iterable[str]) -> t
 def _mapped(name: str) -> tuple[str, ...]:
     if not name.startswith("mcp__") or "(" in name:
         return _MAPPED.get(name.lower(), ())
-    whole_server = name.count("__") == 1 and not name.endswith("*")
-    return (f"{name}__*" if whole_server else name,)
+    return (name.removesuffix("__*"),)
 
 
-def _overlap(one: str, other: str) -> bool:
-    return fnmatchcase(one, other) or fnmatchcase(other, one)
+def _covers(wide: str, name: str) -> bool:
+    """`mcp` covers `mcp__server`, which covers `mcp__server__tool`."""
+    return f"{name}__".startswith(f"{wide}__")
+
+
+def _overlap(tool: str, denied: str) -> bool:
+    stem, wildcard, _ = denied.partition("*")
+    return _covers(tool, denied) or _covers(denied, tool) or bool(wildcard and tool.startswith(stem))

@@ -1,0 +1,33 @@
+import pytest
+
+from hermes_supervisor.grounding import ground
+from hermesctl.protocol.home import Home
+
+
+@pytest.fixture
+def home():
+    return Home()
+
+
+@pytest.fixture
+def write():
+    def write(path, text):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def repo(work):
+    (work / ".git").mkdir()
+    return work
+
+
+@pytest.fixture
+def look(home, work, tmp_path):
+    def look(workdir=work, skill_dirs=(), disabled=()):
+        return ground(home, str(workdir), skill_dirs, disabled, str(tmp_path / "user"))
+
+    return look
