@@ -20,19 +20,23 @@ class Masker:
             text = text.replace(secret, mark)
         return text
 
+    def mask_bytes(self, data: bytes) -> bytes:
+        for secret, mark in self.marks.items():
+            data = data.replace(secret.encode(), mark.encode())
+        return data
+
 
 class StreamMasker:
     """Masks bytes that come in pieces, holding back only an end that could be the start of a secret."""
 
     def __init__(self, masker: Masker) -> None:
-        self._marks = {secret.encode(): mark.encode() for secret, mark in masker.marks.items()}
+        self._masker = masker
+        self._secrets = [secret.encode() for secret in masker.marks]
         self._held = b""
 
     def feed(self, piece: bytes) -> bytes:
-        data = self._held + piece
-        for secret, mark in self._marks.items():
-            data = data.replace(secret, mark)
-        cut = min((_start_of_partial(secret, data) for secret in self._marks), default=len(data))
+        data = self._masker.mask_bytes(self._held + piece)
+        cut = min((_start_of_partial(secret, data) for secret in self._secrets), default=len(data))
         self._held = data[cut:]
         return data[:cut]
 

@@ -36,7 +36,7 @@ def run_program(hook: Hook, payload: bytes, workspace: Workspace) -> Exit:
             stderr=subprocess.PIPE,
             cwd=workspace.workdir,
             env=workspace.settings.env,
-            start_new_session=True,
+            process_group=0,  # Not a session of its own, or it would be taken for an orphan and reaped.
         )
     with process:
         assert process.stdout and process.stderr

@@ -42,10 +42,10 @@ class Connection:
         except (OSError, zmq.ZMQError) as error:
             message = f"Cannot reach the supervisor of {home.root}: {error.strerror}."
             raise DelegationError(message, "unavailable") from error
-        self._socket.linger = 0
-        self._socket.reconnect_ivl = -1  # A question must never be replayed to a new supervisor.
+        self._socket.set(zmq.LINGER, 0)
+        self._socket.set(zmq.RECONNECT_IVL, -1)  # A question must never be replayed to a new supervisor.
         self._socket.connect(f"ipc://{path}")
-        self.descriptors = (self._socket.getsockopt(zmq.FD), self.pidfd)
+        self.descriptors: tuple[int, int] = (self._socket.fileno(), self.pidfd)
 
     @staticmethod
     def reuse(home: Home) -> "Connection | None":
@@ -92,7 +92,7 @@ class Connection:
         """The reply to the last question, or None if it is not here yet. Wait on `descriptors` for more."""
         gone = self.supervisor_gone()
         # A last reply may still be on its way through ZeroMQ's thread.
-        while self._socket.poll(50) if gone else self._socket.getsockopt(zmq.EVENTS) & zmq.POLLIN:
+        while self._socket.poll(50) if gone else int(self._socket.get(zmq.EVENTS)) & zmq.POLLIN:
             response = _RESPONSES.decode(self._socket.recv())
             if response.number != self._number:
                 continue

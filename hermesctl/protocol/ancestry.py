@@ -11,20 +11,25 @@ SHELL_TITLE = "hermes-shell"
 
 
 class Stat(NamedTuple):
+    """A pid can be used again, but not with the same `started`."""
+
     pid: int
     name: str
     state: str
     parent: int
+    group: int
     session: int
+    threads: int
+    started: int
 
 
 def stat(pid: int) -> Stat:
     """Raises OSError if the process is gone."""
     with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
         head, _, tail = file.read(512).rpartition(b") ")
-    state, parent, _group, session, _ = tail.split(b" ", 4)
+    fields = tail.split(b" ", 20)
     name = head.partition(b"(")[2].decode(errors="replace")
-    return Stat(pid, name, state.decode(), int(parent), int(session))
+    return Stat(pid, name, fields[0].decode(), *(int(fields[index]) for index in (1, 2, 3, 17, 19)))
 
 
 def lineage(pid: int) -> Iterator[Stat]:

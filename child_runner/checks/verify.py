@@ -1,0 +1,39 @@
+"""Run a task's `verify` command, guarded like any other command of the child's."""
+
+from typing import ClassVar
+
+from child_runner.terminal.fresh import run_fresh
+from child_runner.toolbox import Toolbox
+from child_runner.tools.base import Effect, Outcome, RunsCommand, Tool
+from child_runner.workspace import Workspace
+from hermesctl.protocol.results import Verification
+
+VERIFY_CALL_ID = "verify"
+_TIMEOUT_SECONDS = 3600
+_TAIL_CHARS = 4000
+
+
+class _Verify(Tool):
+    """Hooks see it as a call of `terminal`, so that one which guards commands guards this too."""
+
+    tool_name: ClassVar[str] = "terminal"
+
+    command: str
+
+    def target(self) -> str:
+        return self.command
+
+    def effect(self, workspace: Workspace) -> Effect:
+        return RunsCommand(self.command, workspace.workdir)
+
+    def run(self, workspace: Workspace) -> Outcome:
+        code, output = run_fresh(self.command, workspace, _TIMEOUT_SECONDS)
+        if code is None:
+            output += f"\n[stopped after {_TIMEOUT_SECONDS} s]"
+        return Outcome(output, code == 0, code)
+
+
+def verify(command: str, toolbox: Toolbox, workspace: Workspace) -> Verification:
+    """`exit_code` is None if the command was denied or did not finish."""
+    ended = toolbox.guarded(VERIFY_CALL_ID, _Verify(command), {"command": command})
+    return Verification(workspace.masker.mask(command), ended.exit_code, ended.output[-_TAIL_CHARS:])

@@ -1,0 +1,74 @@
+"""A child's life: say that it is ready, do the one job that it is given, and wait to be torn down."""
+
+import os
+import time
+import traceback
+from pathlib import Path
+
+import setproctitle
+
+from child_runner.guards import hooks, judge
+from child_runner.link import Link
+from child_runner.loop import Agent
+from child_runner.messages import Assignment, Finished, Ready, Seat, StopHooks
+from child_runner.providers import client
+from child_runner.settings import Skill
+from child_runner.tools.registry import TOOLS, spec_of
+from child_runner.workspace import Workspace
+from hermesctl.protocol.ancestry import CHILD_TITLE
+from hermesctl.protocol.events import Noted
+from hermesctl.protocol.home import Home
+
+
+def warm() -> None:
+    """Do once, before any fork, what each child would otherwise do for itself."""
+    client.warm()
+    judge.warm()
+    for tool in TOOLS:
+        spec_of(tool)
+
+
+def main(home: Home, token: bytes) -> None:
+    link = Link(home, token)
+    job = link.ask(Ready())
+    assert isinstance(job, Assignment | StopHooks)
+    seat = job.seat
+    workspace = _settle(seat, home, link, job.skills if isinstance(job, Assignment) else ())
+    try:
+        os.chdir(workspace.workdir)
+        if isinstance(job, StopHooks):
+            for problem in hooks.at_stop(workspace, seat.parent_id, seat.role, job.result).problems:
+                link.emit(Noted(workspace.masker.mask(problem)))
+            link.ask(Finished("completed"))
+        else:
+            agent = Agent(job, workspace, link)
+            while True:
+                finished = agent.run()
+                workspace.close()
+                link.ask(finished)
+    except Exception as error:  # noqa: BLE001  # The cause goes into the result, and the trace into the log.
+        os.write(2, workspace.masker.mask(traceback.format_exc()).encode(errors="replace"))
+        cause = f"{type(error).__name__}: {error}".encode(errors="replace").decode()
+        link.ask(Finished("error", f"The agent failed with {cause}"))
+
+
+def _settle(seat: Seat, home: Home, link: Link, skills: tuple[Skill, ...]) -> Workspace:
+    setproctitle.setproctitle(f"{CHILD_TITLE} {seat.agent_id}")
+    os.umask(seat.umask)
+    if zone := seat.settings.env.get("TZ"):
+        os.environ["TZ"] = zone
+        time.tzset()
+    workspace = Workspace(
+        seat.agent_id,
+        seat.session_id,
+        home,
+        Path(seat.grant.workdir),
+        seat.settings,
+        seat.grant.read_only,
+        skills,
+        link.progress,
+        link.display,
+    )
+    link.mask_display = workspace.masker.mask_bytes
+    link.on_typed = lambda data: workspace.keyboard(data)
+    return workspace

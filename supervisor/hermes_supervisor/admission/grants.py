@@ -1,0 +1,154 @@
+"""(parent's grant, task, config) -> the child's grant and limits, or a refusal. A grant only narrows."""
+
+from collections.abc import Iterable
+from pathlib import PurePath
+from typing import TypeVar
+
+import msgspec
+
+from child_runner.messages import Grant
+from hermes_supervisor.admission.request import Request, Task
+from hermes_supervisor.config import Delegation
+from hermes_supervisor.grounding import AgentSpec, Grounding
+from hermesctl.protocol.requests import Parent
+from hermesctl.protocol.wire import DelegationError
+
+N = TypeVar("N", int, float)
+
+TOOLSETS = frozenset({"terminal", "file", "web", "mcp", "skills"})
+BLOCKED_TOOLSETS = frozenset({"delegation", "clarify", "memory", "code_execution", "send_message"})
+_NEVER_FOR_MODELS = ("provider", "base_url", "api_key", "allowed_agents", "session", "detach")
+
+
+class Limits(msgspec.Struct, frozen=True):
+    iterations: int
+    tokens: int | None = None
+    cost_usd: float | None = None
+    seconds: float | None = None
+
+
+def root_grant(rules: Delegation, cwd: str, outside: Parent | None) -> Grant:
+    """What a session may pass on."""
+    outside = outside or Parent()
+    return Grant(
+        depth=0,
+        levels=rules.max_spawn_depth if rules.orchestrator_enabled else 1,
+        workdir=cwd,
+        toolsets=TOOLSETS if outside.toolsets is None else TOOLSETS & frozenset(outside.toolsets),
+        read_only=outside.read_only,
+        agents=_both(None, outside.allowed_agents),
+    )
+
+
+def with_agents(grant: Grant, allowed: Iterable[str] | None) -> Grant:
+    return msgspec.structs.replace(grant, agents=_both(grant.agents, allowed))
+
+
+def within(parent: Grant, earlier: Grant) -> Grant:
+    """The parent's grant, cut down so that its next child gets no more than an earlier child had."""
+    return msgspec.structs.replace(
+        parent,
+        levels=min(parent.levels, earlier.levels + 1),
+        toolsets=parent.toolsets & earlier.toolsets,
+        read_only=parent.read_only or earlier.read_only,
+        tools=_both(parent.tools, earlier.tools),
+    )
+
+
+def check_call(parent: Grant, request: Request, rules: Delegation, *, by_model: bool) -> None:
+    if not parent.levels:
+        raise DelegationError(
+            f"This agent is a leaf at depth {parent.depth} and cannot delegate. Do the work yourself."
+        )
+    for name in _NEVER_FOR_MODELS if by_model else ():
+        if getattr(request.options, name) not in (None, False):
+            raise DelegationError(f"`{name}` is for the user to set, not for an agent. Leave it out.")
+    if len(request.tasks) > rules.max_concurrent_children and not is_sequential(request, rules):
+        raise DelegationError(
+            f"{len(request.tasks)} tasks are more than max_concurrent_children "
+            f"({rules.max_concurrent_children}), so none was started. Split them over several calls, set "
+            "`sequential`, or raise delegation.max_concurrent_children in config.yaml."
+        )
+
+
+def check_descendants(started: int, wanted: int, rules: Delegation) -> None:
+    if started + wanted > rules.max_descendants:
+        raise DelegationError(
+            f"This task has started {started} agents and may start {rules.max_descendants} in all "
+            f"(max_descendants), so {wanted} more are refused. Do the rest yourself."
+        )
+
+
+def is_sequential(request: Request, rules: Delegation) -> bool:
+    return rules.sequential if request.options.sequential is None else request.options.sequential
+
+
+def allowed_agents(parent: Grant, grounding: Grounding) -> dict[str, AgentSpec]:
+    return {n: spec for n, spec in grounding.agents.items() if parent.agents is None or n in parent.agents}
+
+
+def find_agent(parent: Grant, name: str, grounding: Grounding) -> AgentSpec:
+    allowed = allowed_agents(parent, grounding)
+    if name in grounding.broken and (parent.agents is None or name in parent.agents):
+        raise DelegationError(f"The agent `{name}` cannot be used: {grounding.broken[name]}")
+    if name not in allowed:
+        problem = "is not allowed here" if name in grounding.agents else "does not exist"
+        advice = " A project's own agents need `hermesctl trust`." if grounding.untrusted else ""
+        raise DelegationError(
+            f"The agent `{name}` {problem}. Set `agent` to one of: {', '.join(allowed) or '(none)'}.{advice}"
+        )
+    return allowed[name]
+
+
+def grant_for(parent: Grant, task: Task, agent: AgentSpec, workdir: str, *, by_model: bool) -> Grant:
+    """`workdir` is the task's folder, with links resolved."""
+    if unknown := sorted(set(task.toolsets or ()) - TOOLSETS - BLOCKED_TOOLSETS):
+        raise DelegationError(f"Unknown toolset `{unknown[0]}`. There are: {', '.join(sorted(TOOLSETS))}.")
+    if by_model and not PurePath(workdir).is_relative_to(parent.workdir):
+        raise DelegationError(f"`workdir` must be inside {parent.workdir}, and {workdir} is not.")
+    if parent.read_only and task.isolation == "worktree":
+        raise DelegationError(
+            "A worktree adds a branch, and this parent is read-only. Leave `isolation` out."
+        )
+    toolsets = TOOLSETS
+    for asked in (task.toolsets, agent.toolsets):
+        if asked is not None:
+            named = TOOLSETS.intersection(asked)
+            toolsets &= named | {"skills"} if named else named
+    only_files = task.toolsets is not None and set(task.toolsets) == {"file"}
+    wants_read_only = only_files if task.read_only is None else task.read_only
+    return Grant(
+        depth=parent.depth + 1,
+        levels=parent.levels - 1 if task.role == "orchestrator" else 0,
+        workdir=workdir,
+        toolsets=toolsets & parent.toolsets,
+        read_only=parent.read_only or agent.read_only or wants_read_only,
+        tools=_both(parent.tools, agent.tools),
+        agents=_both(parent.agents, agent.allowed_agents),
+    )
+
+
+def limits_for(task: Task, agent: AgentSpec, rules: Delegation, *, by_model: bool) -> Limits:
+    def limit(asked: N | None, configured: N | None) -> N | None:
+        return min(asked, configured) if by_model and asked and configured else asked or configured
+
+    iterations = agent.max_iterations or rules.max_iterations
+    return Limits(
+        limit(task.max_iterations, iterations) or iterations,
+        limit(task.max_tokens, rules.max_tokens),
+        limit(task.max_cost_usd, rules.max_cost_usd),
+        limit(task.max_seconds, rules.max_seconds),
+    )
+
+
+def model_for(task: Task, agent: AgentSpec, rules: Delegation, *, by_model: bool) -> str | None:
+    if by_model and task.model and task.model not in rules.models:
+        choices = f"Pick one of {', '.join(rules.models)}, or leave" if rules.models else "Leave"
+        raise DelegationError(f"The model `{task.model}` is not in delegation.models. {choices} `model` out.")
+    return task.model or agent.model
+
+
+def _both(held: frozenset[str] | None, asked: Iterable[str] | None) -> frozenset[str] | None:
+    if asked is None:
+        return held
+    return frozenset(asked) if held is None else held.intersection(asked)

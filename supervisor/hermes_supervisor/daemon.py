@@ -1,0 +1,63 @@
+"""Put the supervisor together, serve until told to stop, and take it apart in order."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+from collections.abc import Callable
+
+import msgspec
+import zmq
+
+from child_runner import kernel
+from child_runner.messages import Down
+from hermes_supervisor.processes.launch import Launched
+from hermes_supervisor.processes.pool import Pool
+from hermes_supervisor.recovery import recover
+from hermes_supervisor.service import systemd
+from hermes_supervisor.service.desk import Desk
+from hermes_supervisor.service.router import Router
+from hermes_supervisor.store.archive import Archive
+from hermes_supervisor.tree.forest import Forest
+from hermes_supervisor.verbs.context import Supervisor
+from hermesctl.protocol.home import Home
+from hermesctl.protocol.wire import VERSION
+
+log = logging.getLogger(__name__)
+
+
+async def serve(home: Home, fork_server: Launched, on_ready: Callable[[], None]) -> None:
+    def deliver(token: bytes, message: Down) -> bool:
+        return router.send(token, msgspec.msgpack.encode(message))
+
+    def on_frame(sender: bytes, frame: zmq.Frame) -> None:
+        # A child's routing id is a random token that only it was given.
+        if worker := pool.workers.get(sender):
+            pool.receive(worker, frame.buffer)
+        elif not sender.startswith(b"w"):
+            desk.receive(sender, frame)
+
+    kernel.become_subreaper()
+    archive = Archive(home.state / "archive.db", recover(home))
+    router = Router(home)
+    pool = Pool(home, fork_server, deliver, router.drain)
+    supervisor = Supervisor(home, Forest(home, pool, archive), archive, pool)
+    desk = Desk(supervisor, router)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, supervisor.stopping.set)
+    router.listen(on_frame)
+    gc.freeze()
+    log.info("Supervisor %s serves %s as pid %d", VERSION, home.root, os.getpid())
+    on_ready()
+    systemd.notify("READY=1")
+    systemd.feed_watchdog()
+
+    await supervisor.stopping.wait()
+    systemd.notify("STOPPING=1")
+    await supervisor.forest.close()
+    await pool.close()
+    await desk.finish()
+    router.close()
+    archive.close()
+    log.info("Supervisor stopped")

@@ -1,0 +1,115 @@
+"""The fork server: it pays for the agent's imports once, forks a child on request, and kills what one leaves.
+
+It has one thread, no ZeroMQ context and no key. Its standard input is a socket to the supervisor.
+"""
+
+import gc
+import os
+import select
+import signal
+import socket
+import sys
+import traceback
+from typing import NoReturn
+
+import msgspec
+import setproctitle
+
+from child_runner import kernel, main
+from hermes_supervisor.processes import guardian
+from hermes_supervisor.processes.reports import Exited, Forked, NotForked, Report
+from hermes_supervisor.processes.sweep import run_blocking, sweep_own
+from hermesctl.protocol.ancestry import FORK_SERVER_TITLE
+from hermesctl.protocol.home import Home
+
+_MOST_REPORTED = 100
+
+
+class ForkServer:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._pid = os.getpid()
+        self._control = socket.socket(fileno=os.dup(0))
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        self._children: dict[int, bytes] = {}
+        self._survivors: set[int] = set()
+        self._woken, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+
+    def serve(self) -> None:
+        """Until the supervisor closes its end, or dies."""
+        signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        watch = select.poll()
+        watch.register(self._control, select.POLLIN)
+        watch.register(self._woken, select.POLLIN)
+        try:
+            while True:
+                for descriptor, _ in watch.poll():
+                    if descriptor == self._woken:
+                        os.read(self._woken, 4096)
+                        self._reap()
+                    elif token := self._control.recv(64):
+                        self._fork(token)
+                    else:
+                        return
+        except ConnectionError:
+            return
+        finally:
+            run_blocking(sweep_own())
+
+    def _fork(self, token: bytes) -> None:
+        try:
+            pid = os.fork()
+        except OSError as error:
+            self._report(NotForked(token, str(error)))
+            return
+        if pid == 0:
+            self._become_child(token)
+        self._children[pid] = token
+        # Opened by the parent, before it can reap, the pidfd cannot name another process.
+        pidfd = os.pidfd_open(pid)
+        self._report(Forked(token, pid), pidfd)
+        os.close(pidfd)
+
+    def _become_child(self, token: bytes) -> NoReturn:
+        try:
+            signal.set_wakeup_fd(-1)
+            self._control.close()
+            os.close(self._woken)
+            os.close(self._waker)
+            guardian.stand_guard(self._pid)
+            main.main(self._home, token)
+        except BaseException:  # noqa: BLE001  # Nothing may unwind into the fork server's own frames.
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+
+    def _reap(self) -> None:
+        """This process starts nothing but children, so here a wait for any pid steals no one's status."""
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                return
+            if not pid:
+                return
+            self._survivors.discard(pid)
+            if token := self._children.pop(pid, None):
+                killed = run_blocking(sweep_own(lambda pid: pid in self._children or pid in self._survivors))
+                self._survivors.update(process.pid for process in killed if process.survived)
+                killed.sort(key=lambda process: not process.survived)
+                self._report(Exited(token, os.waitstatus_to_exitcode(status), killed[:_MOST_REPORTED]))
+
+    def _report(self, report: Report, *descriptors: int) -> None:
+        socket.send_fds(self._control, [msgspec.msgpack.encode(report)], descriptors)
+
+
+if __name__ == "__main__":
+    setproctitle.setproctitle(FORK_SERVER_TITLE)
+    kernel.become_subreaper()
+    server = ForkServer(Home(sys.argv[1]))
+    main.warm()
+    gc.collect()
+    gc.freeze()  # A collection in a child would write to, and so copy, every shared page.
+    server.serve()
+    os._exit(0)

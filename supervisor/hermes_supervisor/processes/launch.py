@@ -1,0 +1,34 @@
+"""Start a fork server. This is done before the daemon's own imports, so that the two load side by side."""
+
+import os
+import signal
+import socket
+import sys
+from typing import NamedTuple
+
+from hermesctl.protocol.home import Home
+
+_KEPT = ("HOME", "PATH", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH")
+
+
+class Launched(NamedTuple):
+    pid: int
+    control: socket.socket
+
+
+def launch(home: Home, log: int = 2) -> Launched:
+    ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    with theirs:
+        pid = os.posix_spawn(
+            sys.executable,
+            [sys.executable, "-P", "-m", "hermes_supervisor.processes.fork_server", str(home.root)],
+            {name: os.environ[name] for name in _KEPT if name in os.environ} | {"PYTHONUTF8": "1"},
+            file_actions=[
+                (os.POSIX_SPAWN_DUP2, *pair) for pair in ((theirs.fileno(), 0), (log, 1), (log, 2))
+            ],
+            setsid=True,
+            setsigmask=(),
+            setsigdef=(signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM),
+        )
+    ours.setblocking(False)
+    return Launched(pid, ours)

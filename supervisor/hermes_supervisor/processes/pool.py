@@ -1,0 +1,207 @@
+"""Hands out child processes, keeps a few forked ahead, and replaces a fork server that dies."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import resource
+import signal
+import socket
+from collections import deque
+from collections.abc import Callable
+
+import msgspec
+
+from child_runner.messages import Down, Up
+from hermes_supervisor.processes.launch import Launched, launch
+from hermes_supervisor.processes.reports import Exited, Forked, NotForked, Report
+from hermes_supervisor.processes.sweep import sweep_own
+from hermes_supervisor.processes.worker import Exit, Worker, run_steps
+from hermesctl.protocol.home import Home
+
+SPARES = 3
+_MOST_FORKS_AT_ONCE = 32
+# Left free so that the supervisor can always sweep, store and answer.
+_RESERVED_DESCRIPTORS = 32
+_REPORTS: msgspec.msgpack.Decoder[Report] = msgspec.msgpack.Decoder(Report)
+_UP = msgspec.msgpack.Decoder(list[Up])
+log = logging.getLogger(__name__)
+
+
+class SpawnError(Exception):
+    pass
+
+
+class Pool:
+    def __init__(
+        self, home: Home, first: Launched, deliver: Callable[[bytes, Down], bool], drain: Callable[[], None]
+    ) -> None:
+        """`drain` takes in the messages that have arrived, so that a dead child's last words count."""
+        self.server: Launched | None = None
+        self.workers: dict[bytes, Worker] = {}
+        self._home, self._deliver, self._drain = home, deliver, drain
+        self._loop = asyncio.get_running_loop()
+        self._starting: set[Worker] = set()
+        self._spares: deque[Worker] = deque()
+        self._waiters: deque[asyncio.Future[Worker]] = deque()
+        self._healthy = self._closed = False
+        self._burial: asyncio.Task[None] | None = None
+        self._adopt(first)
+        self._fill(SPARES)
+
+    def take(self) -> asyncio.Future[Worker]:
+        """A process that is ready for a job. It may fail with SpawnError. Cancel it to give up waiting."""
+        future = self._loop.create_future()
+        self._waiters.append(future)
+        self._hand_out()
+        self._loop.call_soon(self._fill, SPARES)
+        return future
+
+    def receive(self, worker: Worker, frame: memoryview) -> None:
+        if not worker.said_ready:
+            worker.said_ready = True
+            self._check_ready(worker)
+            return
+        try:
+            batch = _UP.decode(frame)
+        except (msgspec.DecodeError, RecursionError) as error:
+            log.error("Killing pid %d, which sent a malformed message: %s", worker.pid, error)
+            worker.signal(signal.SIGKILL)
+        else:
+            worker.listener(batch)
+
+    async def close(self) -> None:
+        self._closed = True
+        if self.server:
+            self._bury()
+        if self._burial:
+            await self._burial
+
+    def _adopt(self, server: Launched) -> None:
+        self.server, self._healthy = server, False
+        self._loop.add_reader(server.control, self._read_reports, server.control)
+
+    def _hand_out(self) -> None:
+        while self._waiters and (self._waiters[0].done() or self._spares):
+            if not (waiter := self._waiters.popleft()).done():
+                waiter.set_result(self._spares.popleft())
+
+    def _fill(self, spares: int) -> None:
+        wanted = len(self._waiters) + spares - len(self._spares)
+        if self._closed or self._burial or wanted <= len(self._starting):
+            return
+        try:
+            if not self.server:
+                self._adopt(launch(self._home))
+        except OSError as error:
+            while self._waiters:
+                self._fail_one(f"the fork server cannot be started: {error}")
+        while self.server and len(self._starting) < min(wanted, _MOST_FORKS_AT_ONCE):
+            # ZeroMQ keeps routing ids that start with a zero byte for itself.
+            worker = Worker(b"w" + os.urandom(16), self._deliver)
+            try:
+                self.server.control.send(worker.token)
+            except ConnectionError:
+                return  # Its death is about to be read.
+            self.workers[worker.token] = worker
+            self._starting.add(worker)
+
+    def _read_reports(self, control: socket.socket) -> None:
+        while True:
+            try:
+                data, descriptors, _, _ = socket.recv_fds(control, 1 << 17, 1)
+            except BlockingIOError:
+                return
+            except ConnectionError:
+                data = b""
+            if not data:
+                log.error("The fork server died")
+                self._bury()
+                return
+            report = _REPORTS.decode(data)
+            worker = self.workers[report.token]
+            match report:
+                case Forked():
+                    worker.pid, worker.pidfd = report.pid, descriptors[0] if descriptors else None
+                    self._check_forked(worker)
+                case NotForked():
+                    self._lose(worker, Exit(f"the system refused another process ({report.error})", []))
+                case Exited():
+                    self._drain()
+                    self._lose(worker, Exit(_cause(report.status), report.killed))
+
+    def _check_forked(self, worker: Worker) -> None:
+        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        if worker.pidfd is not None:
+            os.set_inheritable(worker.pidfd, False)
+            # The kernel hands out the lowest free number, so a high one means that few are left.
+            if worker.pidfd < limit - _RESERVED_DESCRIPTORS:
+                self._check_ready(worker)
+                return
+        worker.signal(signal.SIGKILL)
+        self._starting.discard(worker)
+        self._fail_one(f"the supervisor is out of file descriptors (its limit is {limit})")
+
+    def _check_ready(self, worker: Worker) -> None:
+        if worker.said_ready and worker.pid and worker in self._starting:
+            self._healthy = True
+            self._starting.remove(worker)
+            self._spares.append(worker)
+            self._hand_out()
+            if self._waiters:
+                self._fill(0)
+            elif len(self._spares) > SPARES:
+                self._spares.pop().signal(signal.SIGKILL)
+
+    def _lose(self, worker: Worker, exit: Exit) -> None:
+        del self.workers[worker.token]
+        worker.gone(exit)
+        if worker in self._starting:
+            self._starting.remove(worker)
+            self._fail_one(exit.cause)
+        elif worker in self._spares:
+            self._spares.remove(worker)
+
+    def _fail_one(self, cause: str) -> None:
+        """A failure is charged to a waiter that no other fork will serve, so it is never tried for ever."""
+        self._waiters = deque(waiter for waiter in self._waiters if not waiter.done())
+        if len(self._waiters) > len(self._starting):
+            self._waiters.pop().set_exception(SpawnError(cause))
+        self._loop.call_soon(self._fill, 0)
+
+    def _bury(self) -> None:
+        assert self.server
+        server, self.server = self.server, None
+        self._loop.remove_reader(server.control)
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(server.pid, signal.SIGKILL)  # It is our own unreaped child, so the pid is still its.
+        server.control.close()
+        self._spares.clear()
+        self._burial = asyncio.create_task(self._sweep_orphans())
+
+    async def _sweep_orphans(self) -> None:
+        # Whatever the supervisor starts for itself (git) stays in its session.
+        session = os.getsid(0)
+
+        def is_own(pid: int) -> bool:
+            with contextlib.suppress(ProcessLookupError):
+                return os.getsid(pid) == session
+            return True
+
+        try:
+            await run_steps(sweep_own(is_own))
+        except OSError as error:
+            log.error("Could not sweep after the fork server: %s", error)
+        self._drain()
+        if self._healthy:
+            self._starting.clear()
+        for worker in list(self.workers.values()):
+            self._lose(worker, Exit(f"the fork server died (see {self._home.log})", []))
+        self._burial = None
+        self._fill(SPARES if self._healthy else 0)
+
+
+def _cause(status: int) -> str:
+    if status >= 0:
+        return f"its process exited with status {status}"
+    return f"its process was killed by signal {-status} ({signal.strsignal(-status)})"

@@ -1,0 +1,121 @@
+"""End everything below a process. The child, the fork server and the supervisor all use this one sweep."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Generator, Iterable
+from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
+from typing import TypeVar
+
+from hermes_supervisor.processes import family
+from hermesctl.protocol.ancestry import Stat
+from hermesctl.protocol.results import KilledProcess
+
+T = TypeVar("T")
+# Yields how long to sleep, so that it can be run by blocking code and by the event loop.
+Steps = Generator[float, None, T]
+
+GRACE_SECONDS = 0.1
+_STEP_SECONDS = 0.001
+_PATIENCE_SECONDS = 3.0
+_LONGEST_SWEEP_SECONDS = 30.0
+
+
+def run_blocking(steps: Steps[T]) -> T:
+    while True:
+        try:
+            time.sleep(next(steps))
+        except StopIteration as end:
+            result: T = end.value
+            return result
+
+
+class Sweep:
+    """`root` must be a subreaper, and must not reap while this runs: stop it, or be it."""
+
+    def __init__(self, root: int, listing: Callable[[], Iterable[Stat]]) -> None:
+        self._root, self._listing = root, listing
+        self._strays: dict[int, str] = {}
+        self._shells: set[int] = set()
+        self._survivors: set[int] = set()
+
+    def run(self, grace: float = 0) -> Steps[list[KilledProcess]]:
+        """Return, once they are dead, all that were found alive, our own shells aside."""
+        # Name them all first: the death of a shell hangs up on its job.
+        found = list(self._listing())
+        if not found:
+            return []
+        living = [process for process in found if not family.is_dead(process)]
+        for process in living:
+            self._note(process)
+        if grace:
+            yield from self._ask_to_exit(living, grace)
+        yield from self._kill()
+        return [KilledProcess(pid, command, pid in self._survivors) for pid, command in self._strays.items()]
+
+    def _note(self, process: Stat) -> None:
+        if process.pid not in self._strays and process.pid not in self._shells:
+            command = family.command_of(process)
+            if family.is_our_shell(process, command):
+                self._shells.add(process.pid)
+            else:
+                self._strays[process.pid] = command
+
+    def _ask_to_exit(self, living: list[Stat], grace: float) -> Steps[None]:
+        # An interactive shell ignores TERM, and would go on to its next command.
+        for shell in (process for process in living if process.pid in self._shells):
+            family.send(shell, SIGSTOP)
+        asked = [p for p in living if p.pid not in self._shells and family.send(p, SIGTERM, SIGCONT)]
+        deadline = time.monotonic() + grace
+        while asked and time.monotonic() < deadline:
+            now = family.look(asked[-1].pid)
+            if now is None or family.is_dead(now):
+                asked.pop()
+            else:
+                yield 2 * _STEP_SECONDS
+
+    def _kill(self) -> Steps[None]:
+        """Done when a pass meets nothing alive and no new corpse, which might have forked before it died."""
+        first_killed: dict[int, float] = {}
+        corpses: set[int] = set()
+        deadline = time.monotonic() + _LONGEST_SWEEP_SECONDS
+        while True:
+            dying = new_corpse = False
+            for process in self._listing():
+                if process.pid in corpses or process.pid in self._survivors:
+                    continue
+                dead = family.is_dead(process)
+                if not dead:
+                    self._note(process)
+                if process.parent == self._root:
+                    self._kill_group(process)
+                    if dead:
+                        corpses.add(process.pid)
+                        new_corpse = True
+                if not dead:
+                    now = time.monotonic()
+                    overdue = now > first_killed.setdefault(process.pid, now) + _PATIENCE_SECONDS
+                    if family.send(process, SIGKILL) and not overdue and now < deadline:
+                        dying = True
+                    else:
+                        self._survivors.add(process.pid)
+            if not dying and (not new_corpse or time.monotonic() > deadline):
+                return
+            yield _STEP_SECONDS if dying else 0
+
+    def _kill_group(self, process: Stat) -> None:
+        """No fork outruns a signal to the group. The unreaped process keeps the group's id from reuse."""
+        if process.group != self._root:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.group, SIGKILL)
+
+
+def sweep_own(spared: Callable[[int], bool] = lambda pid: False) -> Steps[list[KilledProcess]]:
+    """Kill and reap what has fallen to this process."""
+    me = os.getpid()
+    killed = yield from Sweep(me, lambda: family.descendants(me, spared)).run()
+    for pid in family.children(me):
+        if not spared(pid):
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(pid, os.WNOHANG)
+    return killed

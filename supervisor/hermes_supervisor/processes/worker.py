@@ -1,0 +1,108 @@
+"""The supervisor's hold on one child process."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import select
+import signal
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from child_runner.messages import Down, Up
+from hermes_supervisor.processes import family, freeze
+from hermes_supervisor.processes.sweep import GRACE_SECONDS, Steps, Sweep, T
+from hermesctl.protocol.ancestry import Stat
+from hermesctl.protocol.results import KilledProcess
+
+_EXIT_PATIENCE_SECONDS = 5
+log = logging.getLogger(__name__)
+
+
+class Exit(NamedTuple):
+    cause: str
+    killed: list[KilledProcess]
+
+
+async def run_steps(steps: Steps[T]) -> T:
+    while True:
+        try:
+            await asyncio.sleep(next(steps))
+        except StopIteration as end:
+            result: T = end.value
+            return result
+
+
+class Worker:
+    """`exited` is set once the process, and all that it left, is dead. `listener` hears its messages."""
+
+    def __init__(self, token: bytes, deliver: Callable[[bytes, Down], bool]) -> None:
+        self.token = token
+        self.pid = 0
+        self.pidfd: int | None = None
+        self.said_ready = False
+        self.listener: Callable[[list[Up]], None] = lambda batch: None
+        self.exited: asyncio.Future[Exit] = asyncio.get_running_loop().create_future()
+        self._deliver = deliver
+        self._frozen: list[Stat] | None = None
+        self._one_at_a_time = asyncio.Lock()
+
+    def send(self, message: Down) -> bool:
+        return self._deliver(self.token, message)
+
+    def signal(self, number: signal.Signals) -> None:
+        if self.pidfd is not None:
+            with contextlib.suppress(ProcessLookupError):
+                signal.pidfd_send_signal(self.pidfd, number)
+
+    def gone(self, exit: Exit) -> None:
+        if self.pidfd is not None:
+            os.close(self.pidfd)
+            self.pidfd = None
+        self.exited.set_result(exit)
+
+    async def set_paused(self, paused: bool) -> None:
+        async with self._one_at_a_time:
+            if paused and self._frozen is None:
+                self._frozen = await run_steps(freeze.freeze(self._whole_tree))
+            elif not paused and self._frozen is not None:
+                freeze.thaw(self._frozen)
+                self._frozen = None
+
+    async def tear_down(self, *, idle: bool) -> list[KilledProcess]:
+        """Kill everything below the process, and then the process. `idle`: it is only waiting for this."""
+        if idle and not family.children(self.pid) and self._alive():
+            # It will never run again, so nobody need wait while the kernel frees its memory.
+            self.signal(signal.SIGKILL)
+            return []
+        killed: list[KilledProcess] = []
+        async with self._one_at_a_time:
+            self._frozen = None
+            self.signal(signal.SIGSTOP)
+            try:
+                killed = await run_steps(Sweep(self.pid, self._descendants).run(GRACE_SECONDS))
+            except OSError as error:
+                log.warning("Left the sweep below pid %d to the fork server: %s", self.pid, error)
+            self.signal(signal.SIGKILL)
+        await asyncio.wait([self.exited], timeout=_EXIT_PATIENCE_SECONDS)
+        later = self.exited.result().killed if self.exited.done() else []
+        return list({process.pid: process for process in killed + later}.values())
+
+    def _alive(self) -> bool:
+        if self.pidfd is None:
+            return False
+        watch = select.poll()
+        watch.register(self.pidfd, select.POLLIN)
+        return not watch.poll(0)
+
+    def _descendants(self) -> Iterator[Stat]:
+        """Once the process is dead its pid proves nothing, and its orphans are the fork server's."""
+        for process in family.descendants(self.pid):
+            if not self._alive():
+                return
+            yield process
+
+    def _whole_tree(self) -> Iterator[Stat]:
+        if (itself := family.look(self.pid)) and self._alive():
+            yield itself
+            yield from self._descendants()

@@ -1,0 +1,1 @@
+"""The archive: every transcript and result, in SQLite."""

@@ -1,0 +1,68 @@
+"""Open the archive's file, and lay out its tables."""
+
+import logging
+import os
+import sqlite3
+import time
+from pathlib import Path
+
+SCHEMA_VERSION = 1
+_BUSY_SECONDS = 0.2
+
+# Bodies are JSON. A top-level agent's parent is its session. `result` and `batch` are null until the end.
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE sessions (id TEXT PRIMARY KEY, used_at REAL NOT NULL);
+CREATE INDEX sessions_by_use ON sessions (used_at);
+CREATE TABLE calls (id TEXT PRIMARY KEY, session_id TEXT NOT NULL, uncollected INTEGER NOT NULL, batch TEXT);
+CREATE INDEX calls_by_session ON calls (session_id);
+CREATE INDEX unfinished_calls ON calls (id) WHERE batch IS NULL;
+CREATE TABLE agents (
+    id TEXT PRIMARY KEY, session_id TEXT NOT NULL, parent_id TEXT NOT NULL, call_id TEXT NOT NULL,
+    lead_of TEXT, node TEXT NOT NULL, charter TEXT NOT NULL, result TEXT
+);
+CREATE INDEX agents_by_session ON agents (session_id);
+CREATE INDEX agents_by_parent ON agents (parent_id);
+CREATE INDEX leads_by_folder ON agents (lead_of) WHERE lead_of IS NOT NULL;
+CREATE INDEX unfinished_agents ON agents (id) WHERE result IS NULL;
+CREATE TABLE events (id INTEGER PRIMARY KEY, agent_id TEXT NOT NULL, body TEXT NOT NULL);
+CREATE INDEX events_by_agent ON events (agent_id);
+PRAGMA user_version = {SCHEMA_VERSION};
+COMMIT;
+"""
+log = logging.getLogger(__name__)
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    if not path.exists():
+        os.close(os.open(path, os.O_CREAT, 0o600))  # SQLite gives its side files this file's mode.
+    connection = sqlite3.connect(path, timeout=_BUSY_SECONDS)
+    try:
+        version = connection.execute("PRAGMA user_version").fetchone()[0]
+        if version > SCHEMA_VERSION:
+            raise sqlite3.OperationalError(
+                f"it has format {version}, from a later release. Upgrade to use it"
+            )
+        if not version:
+            connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = NORMAL")
+        if not version:
+            connection.executescript(_SCHEMA)
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
+
+
+def is_corruption(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def set_aside(path: Path) -> Path:
+    kept = path.with_name(f"{path.name}.corrupt-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
+    for suffix in ("-wal", "-shm", ""):
+        if os.path.exists(f"{path}{suffix}"):
+            os.rename(f"{path}{suffix}", f"{kept}{suffix}")
+    log.error("The archive was corrupt. It is kept as %s, and a new one is started", kept)
+    return kept

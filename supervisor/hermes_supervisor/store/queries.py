@@ -1,0 +1,101 @@
+"""Every read of the archive. Each goes through an index, so none slows as history grows."""
+
+from collections.abc import Collection, Iterable
+from sqlite3 import Connection
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from hermes_supervisor.admission.plan import Charter
+from hermesctl.protocol.events import Event
+from hermesctl.protocol.nodes import Node
+from hermesctl.protocol.results import Batch, Result
+
+Kind = Literal["sessions", "calls", "agents"]
+
+_PAGE_EVENTS = 2000
+_PAGE_BYTES = 4 * 1024 * 1024
+_EVENT: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+_NODE = msgspec.json.Decoder(Node)
+_BRANCH = """WITH RECURSIVE branch (id) AS (
+    VALUES (?) UNION SELECT agents.id FROM agents JOIN branch ON agents.parent_id = branch.id)"""
+
+
+class Stored(NamedTuple):
+    node: Node
+    charter: Charter
+    call_id: str
+    result: Result | None
+
+
+def ids_starting(db: Connection, kinds: Iterable[Kind], prefix: str) -> dict[str, Kind]:
+    """At most a few of each kind."""
+    bounds = (prefix, prefix + "\U0010ffff")
+    return {
+        id: kind
+        for kind in kinds
+        for (id,) in db.execute(f"SELECT id FROM {kind} WHERE id >= ? AND id < ? ORDER BY id LIMIT 3", bounds)
+    }
+
+
+def agent(db: Connection, id: str) -> Stored | None:
+    row = db.execute("SELECT node, charter, call_id, result FROM agents WHERE id = ?", (id,)).fetchone()
+    if row is None:
+        return None
+    result = row[3] and msgspec.json.decode(row[3], type=Result)
+    return Stored(_NODE.decode(row[0]), msgspec.json.decode(row[1], type=Charter), row[2], result)
+
+
+def last_lead(db: Connection, folder: str) -> str:
+    row = db.execute(
+        "SELECT id FROM agents WHERE lead_of = ? ORDER BY rowid DESC LIMIT 1", (folder,)
+    ).fetchone()
+    return str(row[0]) if row else ""
+
+
+def branch_nodes(db: Connection, id: str) -> list[Node]:
+    """Of an agent and its descendants, or of a whole session."""
+    found = db.execute(f"{_BRANCH} SELECT node FROM agents WHERE id IN branch ORDER BY rowid", (id,))
+    return [_NODE.decode(node) for (node,) in found]
+
+
+def recent_nodes(db: Connection, live: Collection[str], recent: int | None) -> list[Node]:
+    most = -1 if recent is None else recent + len(live)
+    latest = db.execute("SELECT id FROM sessions ORDER BY used_at DESC LIMIT ?", (most,))
+    sessions = [*live, *[id for (id,) in latest if id not in live][:recent]]
+    sql = "SELECT node FROM agents WHERE session_id = ? ORDER BY rowid"
+    return [_NODE.decode(node) for id in sessions for (node,) in db.execute(sql, (id,))]
+
+
+def transcript(db: Connection, id: str) -> list[Event]:
+    found = db.execute("SELECT body FROM events WHERE agent_id = ? ORDER BY id", (id,))
+    return [_EVENT.decode(body) for (body,) in found]
+
+
+def page(db: Connection, id: str, cursor: int, descendants: bool) -> tuple[list[Event], int, bool]:
+    """Events after `cursor`, the next cursor, and whether more remain."""
+    agents = f"({_BRANCH} SELECT id FROM branch)" if descendants else "(?)"
+    sql = f"SELECT id FROM events WHERE agent_id IN {agents} AND id > ? ORDER BY id LIMIT {_PAGE_EVENTS + 1}"
+    events: list[Event] = []
+    size = 0
+    for (number,) in db.execute(sql, (id, cursor)).fetchall():
+        if len(events) == _PAGE_EVENTS or size > _PAGE_BYTES:
+            return events, cursor, True
+        (body,) = db.execute("SELECT body FROM events WHERE id = ?", (number,)).fetchone()
+        events.append(_EVENT.decode(body))
+        size, cursor = size + len(body), number
+    return events, cursor, False
+
+
+def call_of_session(db: Connection, session_id: str) -> str:
+    """The oldest call whose result is uncollected, or else the latest."""
+    sql = (
+        "SELECT id FROM calls WHERE session_id = ? ORDER BY uncollected DESC, iif(uncollected, rowid, -rowid)"
+    )
+    row = db.execute(sql, (session_id,)).fetchone()
+    return str(row[0]) if row else ""
+
+
+def batch(db: Connection, call_id: str) -> Batch | None:
+    row = db.execute("SELECT batch FROM calls WHERE id = ? AND batch IS NOT NULL", (call_id,)).fetchone()
+    return msgspec.json.decode(row[0], type=Batch) if row else None

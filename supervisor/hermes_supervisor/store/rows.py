@@ -1,0 +1,53 @@
+"""Every statement that adds to the archive, with its values."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from hermes_supervisor.admission.plan import Charter
+from hermesctl.protocol.events import Event
+from hermesctl.protocol.nodes import Node
+from hermesctl.protocol.results import Batch, Result
+
+END_CALL = "UPDATE calls SET batch = CAST(? AS TEXT) WHERE id = ?"
+_json = msgspec.json.encode
+
+
+class Write(NamedTuple):
+    sql: str
+    values: tuple[object, ...]
+
+
+def use_session(session_id: str, now: float) -> Write:
+    return Write("INSERT OR REPLACE INTO sessions VALUES (?, ?)", (session_id, now))
+
+
+def add_call(call_id: str, session_id: str, detached: bool) -> Write:
+    return Write("INSERT OR IGNORE INTO calls VALUES (?, ?, ?, NULL)", (call_id, session_id, detached))
+
+
+def end_call(call_id: str, batch: Batch) -> Write:
+    return Write(END_CALL, (_json(batch), call_id))
+
+
+def mark_collected(call_id: str) -> Write:
+    return Write("UPDATE calls SET uncollected = 0 WHERE id = ?", (call_id,))
+
+
+def add_agent(node: Node, call_id: str, charter: Charter) -> Write:
+    lead_of = None if node.depth else node.workdir
+    return Write(
+        "INSERT OR IGNORE INTO agents VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT), NULL)",
+        (node.id, node.session_id, node.parent_id, call_id, lead_of, _json(node), _json(charter)),
+    )
+
+
+def end_agent(node: Node, result: Result) -> Write:
+    sql = "UPDATE agents SET node = CAST(? AS TEXT), result = CAST(? AS TEXT) WHERE id = ?"
+    return Write(sql, (_json(node), _json(result), node.id))
+
+
+def add_event(event: Event) -> Write:
+    return Write(
+        "INSERT INTO events (agent_id, body) VALUES (?, CAST(? AS TEXT))", (event.agent_id, _json(event))
+    )

@@ -1,0 +1,45 @@
+"""What a user can do to running agents."""
+
+import asyncio
+import signal
+
+from child_runner.messages import Steering, Typed
+from hermes_supervisor.tree.agent import Agent
+from hermes_supervisor.tree.journal import Journal
+from hermes_supervisor.tree.results import Ending
+from hermesctl.protocol.events import Noted
+from hermesctl.protocol.wire import DelegationError
+
+
+async def kill(tops: list[Agent]) -> list[Agent]:
+    affected = [agent for top in tops for agent in top.branch() if not agent.done.done()]
+    for top in tops:
+        top.end(Ending("interrupted", "It was killed on request."))
+    await asyncio.wait([top.done for top in tops])
+    return affected
+
+
+async def set_paused(tops: list[Agent], paused: bool, journal: Journal) -> list[Agent]:
+    affected = [agent for top in tops for agent in top.branch() if not agent.ending.done()]
+    for agent in affected:
+        if agent.paused != paused:
+            agent.paused = paused
+            agent.set_clocks()
+            agent.news.tell()
+            journal.record(agent, Noted("Paused" if paused else "Resumed"))
+    # Shielded: a tree that is left half stopped could not be resumed.
+    workers = [agent.worker for agent in affected if agent.worker and agent.pid]
+    await asyncio.shield(asyncio.gather(*(worker.set_paused(paused) for worker in workers)))
+    return affected
+
+
+def steer(agent: Agent, text: str) -> None:
+    if agent.worker and agent.pid and not agent.worker.send(Steering(text)):
+        raise DelegationError(f"Agent {agent.id} is not taking messages now. Resume it, or try again.")
+    agent.steering.append(text)
+
+
+def type_on_terminal(agent: Agent, data: bytes) -> None:
+    if not (agent.worker and agent.pid and agent.worker.send(Typed(data))):
+        raise DelegationError(f"Agent {agent.id} is {agent.state}, and its terminal takes no input now.")
+    agent.worker.signal(signal.SIGUSR1)

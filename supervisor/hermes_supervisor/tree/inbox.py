@@ -1,0 +1,67 @@
+"""Act on what a running child says."""
+
+from collections.abc import Callable, Iterable
+
+from child_runner import messages
+from child_runner.messages import Answer, Up
+from hermes_supervisor.tree import ledger
+from hermes_supervisor.tree.agent import Agent
+from hermes_supervisor.tree.approvals import Approvals
+from hermes_supervisor.tree.journal import Journal
+from hermes_supervisor.tree.keys import Keys
+from hermes_supervisor.tree.results import Ending
+from hermesctl.protocol import events
+
+_PROGRESS = (events.Replied, events.ToolStarted, events.ToolEnded)
+
+
+class Inbox:
+    def __init__(
+        self,
+        journal: Journal,
+        approvals: Approvals,
+        keys: Keys,
+        everyone: Iterable[Agent],
+        delegate: Callable[[Agent, bytes], None],
+    ) -> None:
+        self._journal, self._approvals, self._keys = journal, approvals, keys
+        self._everyone, self._delegate = everyone, delegate
+
+    def receive(self, agent: Agent, batch: list[Up]) -> None:
+        """Events still count while the agent is being ended, since they may have been paid for."""
+        for message in batch:
+            if isinstance(message, events.Event):
+                self._journal.record(agent, message)
+                if isinstance(message, _PROGRESS):
+                    agent.idle_clock.reset()
+            elif isinstance(message, messages.Progress):
+                agent.tally.stream(message.text)
+                agent.idle_clock.reset()
+            elif isinstance(message, messages.Displayed):
+                agent.screen += message.data
+                agent.screen_end += len(message.data)
+                del agent.screen[: -messages.TERMINAL_BYTES_KEPT]
+                agent.news.tell()
+            elif isinstance(message, messages.Want) and not agent.ending.done():
+                self._answer(agent, message)
+
+    def _answer(self, agent: Agent, want: messages.Want) -> None:
+        assert agent.worker
+        match want:
+            case messages.WantKey():
+                agent.worker.send(self._keys.lease(agent, want, self._everyone) or Answer(False))
+            case messages.WantApproval():
+                self._approvals.request(agent, want)
+            case messages.WantDelegation():
+                self._delegate(agent, want.request)
+            case messages.WantBudget():
+                if why := ledger.overdraft(agent.tally.spend, agent.plan.limits):
+                    agent.end(Ending("budget", why))
+                else:
+                    agent.worker.send(Answer())
+            case messages.Finished() if want.reason != "error" and want.steering_seen < len(agent.steering):
+                agent.worker.send(Answer())
+            case messages.Finished():
+                agent.tally.false_citations = want.false_citations
+                error = want.error and agent.mask(want.error)
+                agent.end(Ending(want.reason, error, want.output, orderly=True))

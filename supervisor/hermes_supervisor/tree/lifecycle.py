@@ -1,0 +1,209 @@
+"""One agent's life, from the queue to its result. Whatever ends it, the same steps follow."""
+
+import asyncio
+import contextlib
+import dataclasses
+import logging
+import shutil
+import time
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from child_runner import messages
+from hermes_supervisor import worktrees
+from hermes_supervisor.processes.pool import Pool, SpawnError
+from hermes_supervisor.store.archive import Archive
+from hermes_supervisor.tree import briefing, results
+from hermes_supervisor.tree.agent import Agent
+from hermes_supervisor.tree.approvals import Approvals
+from hermes_supervisor.tree.diagnostic import write_diagnostic
+from hermes_supervisor.tree.inbox import Inbox
+from hermes_supervisor.tree.journal import Journal
+from hermes_supervisor.tree.keys import Keys
+from hermes_supervisor.tree.results import Ending
+from hermesctl.protocol import events
+from hermesctl.protocol.home import Home
+from hermesctl.protocol.results import Result
+from hermesctl.protocol.wire import DelegationError
+
+_SPAWN_SECONDS = 120
+_HOOK_SECONDS_WHEN_INTERRUPTED = 3
+log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Services:
+    home: Home
+    pool: Pool
+    archive: Archive
+    journal: Journal
+    approvals: Approvals
+    keys: Keys
+    inbox: Inbox
+
+
+class Life:
+    def __init__(self, agent: Agent, services: Services) -> None:
+        self._agent, self._services = agent, services
+        self._worktree: worktrees.Open | None = None
+        self._places = contextlib.ExitStack()
+
+    async def run(self) -> None:
+        """Sets `agent.done`, exactly once and only when nothing of the branch is left."""
+        agent = self._agent
+        for step in (self._work, self._end_processes, self._close_worktree, self._remove_scratch):
+            try:
+                await step()
+            except Exception as error:  # A fault of ours must cost one task, and still be cleaned up after.
+                log.exception("Failed on agent %s", agent.id)
+                agent.end(Ending("error", f"The supervisor failed on this task: {error!r}"))
+        result = self._result()
+        await self._run_stop_hooks(result)
+        agent.done.set_result(result)
+        self._services.archive.end_agent(agent.node(), result)
+        self._services.journal.record(agent, events.Ended(result))
+        agent.screen.clear()
+        agent.news.tell()
+        self._places.close()
+
+    async def _work(self) -> None:
+        agent = self._agent
+        try:
+            if await self._queue() and await self._open_worktree() and await self._spawn():
+                assert agent.worker
+                if await self._unless_ended(agent.worker.exited):
+                    agent.end(Ending("crashed", f"The child crashed: {agent.worker.exited.result().cause}."))
+        except (SpawnError, DelegationError) as error:
+            agent.end(Ending("error", f"The child could not be started: {error}"))
+
+    async def _queue(self) -> bool:
+        agent, call = self._agent, self._agent.call
+        limit = agent.authority.config.delegation.max_concurrent_children
+        queues = [(call.turns, 1)] if call.sequential else []
+        for slots, most in [*queues, ((agent.parent or call.session).slots, limit)]:
+            claim = slots.take(most)
+            self._places.callback(slots.leave, claim)
+            if not await self._unless_ended(claim):
+                return False
+        return await self._unpaused()
+
+    async def _open_worktree(self) -> bool:
+        agent, plan = self._agent, self._agent.plan
+        if plan.checkout:
+            earlier = plan.earlier.worktree if plan.earlier else None
+            self._worktree = await asyncio.to_thread(
+                worktrees.create,
+                self._services.home,
+                agent.id,
+                plan.checkout,
+                agent.authority.origin,
+                earlier,
+            )
+            grant = msgspec.structs.replace(agent.authority.grant, workdir=self._worktree.workdir)
+            agent.authority = dataclasses.replace(agent.authority, grant=grant)
+        return not agent.ending.done()
+
+    async def _spawn(self) -> bool:
+        agent, services = self._agent, self._services
+        spawning = services.pool.take()
+        await self._unless_ended(spawning, _SPAWN_SECONDS)
+        if spawning.cancel():
+            agent.end(Ending("error", f"No process could be forked within {_SPAWN_SECONDS} s."))
+            return False
+        worker = agent.worker = spawning.result()
+        if not await self._unpaused():
+            return False
+        worker.listener = partial(services.inbox.receive, agent)
+        worker.send(briefing.assignment_of(agent, services.keys.lease(agent, messages.WantKey(0))))
+        for text in agent.steering:
+            worker.send(messages.Steering(text))
+        agent.pid = worker.pid
+        agent.set_clocks()
+        services.journal.record(agent, events.Started(worker.pid, agent.plan.route.targets[0].endpoint.model))
+        return True
+
+    async def _end_processes(self) -> None:
+        """Agents below are siblings to the kernel. `Agent.end` has told them, and they sweep side by side."""
+        agent = self._agent
+        self._services.approvals.settle(agent, "the agent ended")
+        try:
+            if worker := agent.worker:
+                agent.tally.killed = await worker.tear_down(idle=agent.ending.result().orderly)
+                worker.listener, agent.worker = lambda batch: None, None
+        finally:
+            if agent.calls:
+                await asyncio.wait([call.done for call in agent.calls])
+
+    async def _close_worktree(self) -> None:
+        if self._worktree:
+            agent = self._agent
+            try:
+                finished = await asyncio.to_thread(
+                    worktrees.finish, self._worktree, agent.plan.task.goal, list(agent.tally.changes)
+                )
+                agent.tally.set_worktree(*finished)
+            except DelegationError as error:
+                before = agent.ending.result()
+                reason = "error" if before.reason == "completed" else before.reason
+                agent.ending = asyncio.Future()
+                agent.end(Ending(reason, f"{before.error or ''} {error}".strip(), before.output))
+
+    async def _remove_scratch(self) -> None:
+        scratch = self._services.home.state / "tmp" / self._agent.id
+        if scratch.exists():
+            await asyncio.to_thread(shutil.rmtree, scratch, ignore_errors=True)
+
+    def _result(self) -> Result:
+        agent, tally = self._agent, self._agent.tally
+        tally.close_trace(time.time())
+        tally.killed = [msgspec.structs.replace(p, command=agent.mask(p.command)) for p in tally.killed]
+        result = results.result_of(agent.node(), agent.plan.charter.task_index, tally, agent.ending.result())
+        result.summary = result.summary and agent.mask(result.summary)
+        if result.status == "timeout" and not result.api_calls:
+            result.diagnostic_path = write_diagnostic(self._services.home, agent)
+        return result
+
+    async def _run_stop_hooks(self, result: Result) -> None:
+        agent = self._agent
+        hooks = agent.authority.settings.hooks.subagent_stop
+        if not hooks or agent.pid is None:
+            return
+        agent.authority = agent.plan.authority  # Its worktree, if it had one, is gone.
+        seconds = sum(hook.timeout + 5 for hook in hooks)
+        if result.status == "interrupted":
+            seconds = _HOOK_SECONDS_WHEN_INTERRUPTED
+        finished: asyncio.Future[None] = asyncio.Future()
+
+        def listen(batch: list[messages.Up]) -> None:
+            for message in batch:
+                if isinstance(message, events.Noted):
+                    self._services.journal.record(agent, message)
+                elif isinstance(message, messages.Finished):
+                    finished.set_result(None)
+
+        try:
+            worker = agent.worker = await asyncio.wait_for(self._services.pool.take(), _SPAWN_SECONDS)
+            worker.listener = listen
+            worker.send(messages.StopHooks(briefing.seat_of(agent), result))
+            either: list[asyncio.Future[Any]] = [finished, worker.exited]
+            await asyncio.wait(either, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            await worker.tear_down(idle=finished.done())
+        except (SpawnError, OSError) as error:
+            self._services.journal.record(
+                agent, events.Noted(f"The subagent_stop hooks did not run: {error}")
+            )
+        agent.worker = None
+
+    async def _unpaused(self) -> bool:
+        agent = self._agent
+        while agent.paused and not agent.ending.done():
+            await agent.news.after(agent.news.version, None)
+        return not agent.ending.done()
+
+    async def _unless_ended(self, future: asyncio.Future[Any], timeout: float | None = None) -> bool:
+        ending = self._agent.ending
+        if not future.done() and not ending.done():
+            await asyncio.wait([future, ending], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        return not ending.done()

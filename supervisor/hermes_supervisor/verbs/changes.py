@@ -1,0 +1,43 @@
+"""Show a child's changes, and bring them into the checkout."""
+
+import asyncio
+from pathlib import PurePath
+
+from hermes_supervisor import worktrees
+from hermes_supervisor.store import queries
+from hermes_supervisor.verbs.context import Context
+from hermesctl.protocol import verbs
+from hermesctl.protocol.events import ToolEnded
+from hermesctl.protocol.requests import Origin
+from hermesctl.protocol.wire import DelegationError
+
+
+async def diff(context: Context, verb: verbs.Diff) -> str:
+    id = await context.one_agent(verb.id)
+    result = (await context.stored(id)).result
+    if result and result.worktree:
+        return await asyncio.to_thread(worktrees.diff, result.worktree, _origin(context, verb.origin))
+    parts = await context.archive.read(
+        lambda db: [queries.transcript(db, node.id) for node in queries.branch_nodes(db, id)]
+    )
+    edits = sorted((e for part in parts for e in part if isinstance(e, ToolEnded)), key=lambda edit: edit.at)
+    return "".join(change.diff for edit in edits for change in edit.changes)
+
+
+async def apply(context: Context, verb: verbs.Apply) -> list[str]:
+    id = await context.one_agent(verb.id)
+    result = (await context.stored(id)).result
+    if result is None:
+        raise DelegationError(f"Agent {id} is still at work. Apply its branch once it has ended.")
+    if result.worktree is None:
+        raise DelegationError(f"Agent {id} had no worktree, so whatever it changed is already in its folder.")
+    if own := context.caller.agent:
+        grant = own.authority.grant
+        if grant.read_only or not PurePath(grant.workdir).is_relative_to(result.worktree.repository):
+            raise DelegationError("This agent may not change that checkout.", "forbidden")
+    return await asyncio.to_thread(worktrees.apply, result.worktree, _origin(context, verb.origin))
+
+
+def _origin(context: Context, given: Origin) -> Origin:
+    """git runs outside any agent's bounds, so an agent does not get to choose its PATH."""
+    return context.caller.agent.authority.origin if context.caller.agent else given
