@@ -174,10 +174,9 @@ class _Message:
 
     def _continued(self, piece: _CallDelta, function: _Function) -> _Call | None:
         """Servers omit the index, give every call index 0, omit ids, or repeat the id and the name."""
-        call = self._by_index.get(piece.index)
+        call = self._calls[-1] if piece.index is None and self._calls else self._by_index.get(piece.index)
         if not function.name:
-            latest = self._calls[-1] if self._calls and piece.index is None else None
-            return self._by_id.get(piece.id or "") if call is None and piece.id else call or latest
+            return self._by_id.get(piece.id or "", call)
         if call is None or not call.name:
             return call
         if piece.id and call.id and piece.id != call.id:
@@ -186,10 +185,9 @@ class _Message:
         return None if call.name != function.name or (starts_over and _is_whole(call.arguments)) else call
 
     def turn(self) -> AssistantTurn:
-        calls = whole_calls((call.id, call.name, "".join(call.arguments)) for call in self._calls)
-        native = Native(
-            calls={c.id: part.extra for c, part in zip(calls, self._calls, strict=True) if part.extra}
-        )
+        begun = [call for call in self._calls if call.name or call.arguments]
+        calls = whole_calls((call.id, call.name, "".join(call.arguments)) for call in begun)
+        native = Native(calls={c.id: part.extra for c, part in zip(calls, begun, strict=True) if part.extra})
         if self._details:
             native.message["reasoning_details"] = _joined(self._details)
         elif self.reasoning:

@@ -26,7 +26,7 @@ class History:
         fresh, self._taken = turns[self._taken :], len(turns)
         for turn in fresh:
             if isinstance(turn, ToolTurn):
-                yield self._result(turn)
+                yield from self._result(turn)
             elif isinstance(turn, UserTurn):
                 yield from self._close_calls()
                 yield UserTurn(_filled(turn.text))
@@ -50,12 +50,14 @@ class History:
             yield ToolTurn(sent_id, "This call was not run.", ok=False)
         self._unanswered = []
 
-    def _result(self, turn: ToolTurn) -> Turn:
+    def _result(self, turn: ToolTurn) -> Iterator[Turn]:
         for index, (call_id, sent_id) in enumerate(self._unanswered):
             if call_id == turn.call_id:
                 del self._unanswered[index]
-                return ToolTurn(sent_id, _filled(turn.text), turn.ok)
-        return UserTurn(f"The result of an earlier tool call:\n{_filled(turn.text)}")
+                yield ToolTurn(sent_id, _filled(turn.text), turn.ok)
+                return
+        yield from self._close_calls()
+        yield UserTurn(f"The result of an earlier tool call:\n{_filled(turn.text)}")
 
     def _assistant(self, turn: AssistantTurn) -> AssistantTurn:
         calls = []

@@ -47,9 +47,9 @@ def _trusting(bundle: str | None, folders: str | None) -> ssl.SSLContext:
 def _system_context() -> ssl.SSLContext:
     paths = ssl.get_default_verify_paths()
     # OpenSSL reads a hashed folder one certificate at a time, as needed; a bundle is parsed whole.
-    if os.path.isdir(paths.openssl_capath) and any(
-        n.endswith(".0") for n in os.listdir(paths.openssl_capath)
-    ):
+    # Where the bundle is the system's store, the folder may still hold a few local certificates.
+    names = os.listdir(paths.openssl_capath) if os.path.isdir(paths.openssl_capath) else []
+    if sum(name.endswith(".0") for name in names) > 50:
         return _trusting(None, paths.openssl_capath)
     return _trusting(next(filter(os.path.isfile, (paths.openssl_cafile, *_SYSTEM_BUNDLES)), None), None)
 
