@@ -34,6 +34,7 @@ VERBS = {
     "serve": "daemon:serve",
     "shutdown": "daemon:shutdown",
     "demo": "demo:demo",
+    "mcp": "mcp:mcp",
 }
 
 

@@ -1,0 +1,1 @@
+"""The supervisor as an MCP server on standard input and output."""
