@@ -27,8 +27,8 @@ class Grant(msgspec.Struct, frozen=True, kw_only=True):
     tools: frozenset[str] | None = None
     agents: frozenset[str] | None = None
 
-    def names_mcp_tool(self, name: str) -> bool:
-        """`mcp__server` stands for all of that server's tools."""
+    def names(self, name: str) -> bool:
+        """Whether `tools` allows it. `mcp` and `mcp__server` stand for every tool below them."""
         return self.tools is None or any(f"{name}__".startswith(f"{granted}__") for granted in self.tools)
 
 

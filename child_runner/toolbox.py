@@ -74,7 +74,7 @@ class Toolbox:
 
     def _named(self, tool: type[Tool]) -> bool:
         """An MCP tool is named only in the call, so `_permit` decides."""
-        return self._grant.tools is None or tool.tool_name in self._grant.tools or tool.toolset == "mcp"
+        return tool.toolset == "mcp" or self._grant.names(tool.tool_name)
 
     def _build(self, name: str, arguments: dict[str, Any]) -> Tool:
         if name not in self.names:
@@ -91,7 +91,7 @@ class Toolbox:
 
     def _permit(self, call_id: str, tool: Tool, arguments: dict[str, Any]) -> None:
         name = tool.hook_name()
-        if name.startswith("mcp__") and not self._grant.names_mcp_tool(name):
+        if name.startswith("mcp__") and not self._grant.names(name):
             reason: str | None = "the tool was not granted"
         elif blocked := self.heed(hooks.before_tool(self._workspace, name, arguments, call_id)):
             reason = f"a hook blocked it: {blocked}"

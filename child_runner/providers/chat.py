@@ -80,7 +80,7 @@ class ChatCompletions:
         return {**self._fields, **tools, "messages": messages}
 
     def read_stream(self, events: Iterable[bytes], on_token: OnToken) -> Reply | None:
-        return chat_reply.read(events, on_token, self._endpoint.quirks)
+        return chat_reply.read(events, on_token)
 
     def read_whole(self, body: bytes, on_token: OnToken) -> Reply | None:
         return self.read_stream((body,), on_token)

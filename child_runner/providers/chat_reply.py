@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from child_runner.providers.faults import reported
-from child_runner.providers.seam import AssistantTurn, Finish, Quirks, Reply
+from child_runner.providers.seam import AssistantTurn, Finish, Reply
 from child_runner.providers.wire import InputDetails, Json, OnToken, finish_of, overlay, whole_calls
 from hermesctl.protocol.results import Tokens
 
@@ -81,7 +81,7 @@ NATIVE = msgspec.json.Decoder(Native)
 _CHUNK = msgspec.json.Decoder(_Chunk, strict=False)
 
 
-def read(events: Iterable[bytes], on_token: OnToken, quirks: Quirks) -> Reply | None:
+def read(events: Iterable[bytes], on_token: OnToken) -> Reply | None:
     message = _Message(on_token)
     usage = _Usage()
     finish: Finish | None = None
@@ -116,7 +116,7 @@ def read(events: Iterable[bytes], on_token: OnToken, quirks: Quirks) -> Reply | 
         reasoning="".join(message.reasoning),
         tokens=tokens,
         cache_write_tokens=details.cache_write_tokens or 0,
-        cost_usd=usage.cost if quirks.reports_cost and isinstance(usage.cost, int | float) else None,
+        cost_usd=usage.cost if type(usage.cost) in (int, float) and usage.cost >= 0 else None,
     )
 
 

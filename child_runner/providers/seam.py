@@ -24,6 +24,7 @@ class Dial(msgspec.Struct, frozen=True):
 class Quirks(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How one provider departs from its API. The defaults suit an unknown, compatible server."""
 
+    # Always, so a cost limit needs no price list.
     reports_cost: bool = False
     dials: tuple[Dial, ...] = ()
     max_tokens_field: str = "max_tokens"

@@ -222,5 +222,5 @@ def test_usage_and_cost_are_known_only_where_the_provider_says(peer):
     assert peer.ask(sse(chunk("stop"))).tokens is None
     usage = {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 15, "prompt_cache_hit_tokens": 4}
     body = sse(chunk("stop"), {"usage": usage | {"cost": 0.25}})
-    assert (peer.ask(body).tokens, peer.ask(body).cost_usd) == (Tokens(9, 6, 4), None)
-    assert peer.ask(body, provider="openrouter").cost_usd == 0.25
+    assert (peer.ask(body).tokens, peer.ask(body).cost_usd) == (Tokens(9, 6, 4), 0.25)
+    assert peer.ask(sse(chunk("stop"), {"usage": usage})).cost_usd is None

@@ -51,7 +51,7 @@ def within(parent: Grant, earlier: Grant) -> Grant:
         levels=min(parent.levels, earlier.levels + 1),
         toolsets=parent.toolsets & earlier.toolsets,
         read_only=parent.read_only or earlier.read_only,
-        tools=_both(parent.tools, earlier.tools),
+        tools=_common_tools(parent, earlier.tools),
     )
 
 
@@ -123,7 +123,7 @@ def grant_for(parent: Grant, task: Task, agent: AgentSpec, workdir: str, *, by_m
         workdir=workdir,
         toolsets=toolsets & parent.toolsets,
         read_only=parent.read_only or agent.read_only or wants_read_only,
-        tools=_both(parent.tools, agent.tools),
+        tools=_common_tools(parent, agent.tools),
         agents=_both(parent.agents, agent.allowed_agents),
     )
 
@@ -146,6 +146,13 @@ def model_for(task: Task, agent: AgentSpec, rules: Delegation, *, by_model: bool
         choices = f"Pick one of {', '.join(rules.models)}, or leave" if rules.models else "Leave"
         raise DelegationError(f"The model `{task.model}` is not in delegation.models. {choices} `model` out.")
     return task.model or agent.model
+
+
+def _common_tools(parent: Grant, asked: Iterable[str] | None) -> frozenset[str] | None:
+    if asked is None:
+        return parent.tools
+    other = msgspec.structs.replace(parent, tools=frozenset(asked))
+    return frozenset(n for n in (*asked, *(parent.tools or ())) if parent.names(n) and other.names(n))
 
 
 def _both(held: frozenset[str] | None, asked: Iterable[str] | None) -> frozenset[str] | None:

@@ -1,5 +1,6 @@
 """Claude Code's names for tools, turned into ours."""
 
+import re
 from collections.abc import Iterable
 
 TOOLSETS = {
@@ -63,7 +64,7 @@ def granted_agents(listed: Iterable[str] | None, disallowed: Iterable[str]) -> t
 def _mapped(name: str) -> tuple[str, ...]:
     if not name.startswith("mcp__") or "(" in name:
         return _MAPPED.get(name.lower(), ())
-    return (name.removesuffix("__*"),)
+    return (re.sub(r"[^A-Za-z0-9_*]", "_", name.removesuffix("__*")),)  # As a call is named to hooks.
 
 
 def _covers(wide: str, name: str) -> bool:
