@@ -1,0 +1,1 @@
+"""The live, interactive view of every agent."""

@@ -1,0 +1,122 @@
+"""One row of the table: its cells, and how they share the width."""
+
+import time
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from rich.text import Text
+
+from hermesctl.protocol.nodes import Node
+from hermesctl.top.rows import Row
+from hermesctl.top.usage import Usage
+from hermesctl.views import figures
+from hermesctl.views.states import LOOKS
+from hermesctl.views.text import one_line
+
+# The sizes are fixed, so that nothing shifts as the figures change. Each includes the gap to its left.
+_FIGURES = {"TIME": 7, "IDLE": 10, "TOKENS": 7, "COST": 9, "FILES": 6, "CPU": 5, "MEM": 6}
+_FIRST_TO_GO = ("FILES", "MEM", "CPU", "COST", "TOKENS", "IDLE", "TIME")
+_NARROWEST_TEXTS, _IDS_FROM = 42, 72
+_NARROWEST_STATE, _WIDEST_LABEL = 14, 70
+SHORT_ID = 8
+
+
+class Moment(NamedTuple):
+    """What the tree does not say: the seconds since it was fetched, and each agent's usage by id."""
+
+    elapsed: float
+    usages: Mapping[str, Usage]
+
+
+class Layout(NamedTuple):
+    label: int
+    state: int
+    figures: tuple[str, ...]
+    ids: bool
+
+
+def layout(columns: int, priced: bool) -> Layout:
+    names = [name for name in _FIGURES if priced or name != "COST"]
+
+    def room() -> int:
+        return columns - sum(_FIGURES[name] for name in names)
+
+    for name in _FIRST_TO_GO:
+        if name in names and room() < _NARROWEST_TEXTS:
+            names.remove(name)
+    label = max(1, min(_WIDEST_LABEL, room() * 5 // 8, room() - _NARROWEST_STATE))
+    return Layout(label, max(1, room() - label), tuple(names), room() >= _IDS_FROM)
+
+
+def heading(sizes: Layout) -> Text:
+    return _joined(Text("AGENT"), Text("STATE"), {name: Text(name) for name in _FIGURES}, sizes)
+
+
+def line(row: Row, sizes: Layout, moment: Moment) -> Text:
+    item, label = row.item, Text.assemble((row.guide, "dim"))
+    if row.hidden:
+        label.append(f"+{row.hidden} ", "bold yellow")
+    if isinstance(item, Node):
+        label.append(f"{item.id[:SHORT_ID]} " * sizes.ids, "dim").append(one_line(item.goal, sizes.label))
+    else:
+        today = time.localtime(item.created_at)[:3] == time.localtime()[:3]
+        began = time.strftime("%H:%M" if today else "%b %d", time.localtime(item.created_at))
+        label.append(f"session {one_line(item.id, 12)}", "bold").append(f" {began}", "dim")
+    return _joined(label, state(row), figures_of(row, moment), sizes)
+
+
+def state(row: Row) -> Text:
+    node = row.item
+    if not isinstance(node, Node):
+        branch = row.branch
+        return Text(f"{sum(not each.live for each in branch)} of {len(branch)} ended", "dim")
+    mark, colour = LOOKS[node.state]
+    if node.state == "running":
+        tool, _, target = one_line(node.activity or "thinking").partition(" ")
+        return Text.assemble((f"{mark} {tool}", colour), (f" {target}".rstrip(), "dim"))
+    why = f" {node.exit_reason}" if node.state == "failed" else ""
+    return Text.assemble((f"{mark} {node.state}", colour), (why, "dim"))
+
+
+def figures_of(row: Row, moment: Moment) -> dict[str, Text]:
+    """Only those that have a value. All but the clocks cover the whole branch."""
+    item, branch, cells = row.item, row.branch, {}
+    if isinstance(item, Node) and item.state != "queued":
+        ticking = item.state in ("running", "waiting")
+        cells["TIME"] = Text(figures.duration(item.duration_seconds + moment.elapsed * ticking))
+        if item.idle_seconds is not None:
+            cells["IDLE"] = _idle(item.idle_seconds + moment.elapsed, item.idle_limit_seconds)
+    if item.tokens.input or item.tokens.output:
+        cells["TOKENS"] = Text(figures.tokens(item.tokens))
+        cells["COST"] = Text(figures.cost(item.cost_usd, item.cost_estimated))
+    if files := {path for node in branch for path in node.files_changed}:
+        cells["FILES"] = Text(str(len(files)))
+    if usages := [moment.usages[node.id] for node in branch if node.live and node.id in moment.usages]:
+        if loads := [usage.cpu for usage in usages if usage.cpu is not None]:
+            cells["CPU"] = Text(f"{sum(loads):.0f}%", "yellow" if sum(loads) >= 80 else "")
+        megabytes = sum(usage.memory for usage in usages) / 2**20
+        cells["MEM"] = Text(f"{megabytes:.0f}M" if megabytes < 999.5 else f"{megabytes / 1024:.1f}G")
+    return cells
+
+
+def _idle(seconds: float, limit: float | None) -> Text:
+    if not limit:
+        return Text(_rough(seconds))
+    style = "bold red" if seconds >= 0.8 * limit else "yellow" if seconds >= 0.5 * limit else ""
+    return Text.assemble((_rough(min(seconds, limit)), style), (f"/{_rough(limit)}", "dim"))
+
+
+def _rough(seconds: float) -> str:
+    if seconds < 180:
+        return f"{int(seconds)}s"
+    return f"{seconds // 60:.0f}m" if seconds < 180 * 60 else f"{seconds // 3600:.0f}h"
+
+
+def _joined(label: Text, doing: Text, cells: Mapping[str, Text], sizes: Layout) -> Text:
+    label.truncate(sizes.label - 1, overflow="ellipsis", pad=True)
+    doing.truncate(sizes.state, overflow="ellipsis", pad=True)
+    parts: list[str | Text] = [label, " ", doing]
+    for name in sizes.figures:
+        cell = cells.get(name, Text())
+        parts += [" " * max(1, _FIGURES[name] - len(cell)), cell]
+    return Text.assemble(*parts)
