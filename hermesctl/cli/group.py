@@ -37,8 +37,11 @@ VERBS = {
     "status": "daemon:status",
     "serve": "daemon:serve",
     "shutdown": "daemon:shutdown",
+    "doctor": "doctor:doctor",
     "demo": "demo:demo",
     "mcp": "mcp:mcp",
+    "hermes-bridge": "install_hermes:bridge",
+    "install": "install:install",
 }
 
 

@@ -1,0 +1,114 @@
+"""The Hermes agent that made the call. Plugins have no interface to it, so its inner names are kept here."""
+
+import inspect
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any, Self
+
+from . import arguments
+from .link import Refusal
+
+log = logging.getLogger(__name__)
+
+_STOPPING_COMMANDS = {"/stop", "/new", "/reset"}
+
+
+class Host:
+    def __init__(self, agent: Any, task_id: str | None) -> None:
+        self._agent, self._task_id = agent, task_id
+        self._terminal, self._approval = import_module("tools.terminal_tool"), import_module("tools.approval")
+        self._callback = self._terminal._get_approval_callback()
+
+    @classmethod
+    def calling(cls, task_id: str | None) -> Self:
+        """Middleware is not given the agent, but runs below its frames."""
+        frame = inspect.currentframe()
+        while frame := frame and frame.f_back:
+            if hasattr(agent := frame.f_locals.get("agent"), "valid_tool_names"):
+                return cls(agent, task_id)
+        raise Refusal("The hermes-supervisor plugin cannot find the calling agent in this version of Hermes.")
+
+    def check(self) -> None:
+        if import_module("tools.delegate_tool").is_spawn_paused():
+            raise Refusal("The user has paused delegation.")
+        if (backend := self._terminal._get_env_config()["env_type"]) != "local":
+            raise Refusal(
+                f"Your terminal runs on `{backend}`, but supervised children would run on this machine, outside "
+                "it. Do the work yourself. `hermesctl install hermes --remove` brings back Hermes's own."
+            )
+
+    def caller(self) -> dict[str, Any]:
+        agent = self._agent
+        # These can be newer than the attributes, after a fallback or a change of key.
+        live = getattr(agent, "_client_kwargs", None) or {}
+        key = live.get("api_key") or agent.api_key
+        folder = self._terminal.get_session_cwd(self._task_id) or self._terminal._get_env_config()["cwd"]
+        return {
+            "parent": {
+                "model": agent.model or None,
+                "provider": agent.provider or None,
+                "base_url": str(live.get("base_url") or agent.base_url or "") or None,
+                "api_key": (key() if callable(key) else key) or None,
+                "api_mode": agent.api_mode or None,
+                "toolsets": arguments.grantable(agent.valid_tool_names),
+            },
+            "session": agent.session_id,
+            "cwd": os.path.expanduser(folder),
+            "asks": bool(self._callback or self._approval._is_gateway_approval_context()),
+        }
+
+    def interrupted(self) -> bool:
+        if not self._agent._interrupt_requested and self._told_to_stop():
+            self._agent.interrupt()
+        return bool(self._agent._interrupt_requested or import_module("tools.interrupt").is_interrupted())
+
+    def _told_to_stop(self) -> bool:
+        """Hermes's terminal interface leaves a command in its queue until the turn is over."""
+        cli = import_module("hermes_cli.plugins").get_plugin_manager()._cli_ref
+        typed = list(cli._pending_input.queue) if cli and cli.agent is self._agent else []
+        return any(isinstance(t, str) and t.lower().partition(" ")[0] in _STOPPING_COMMANDS for t in typed)
+
+    def approves(self, command: str, reason: str) -> bool:
+        if self._callback:
+            choice = self._approval.prompt_dangerous_approval(
+                command, reason, allow_permanent=False, approval_callback=self._callback
+            )
+            return choice in ("once", "session", "always")
+        return bool(self._approval.request_elicitation_consent(command, reason) == "accept")
+
+    def keep_alive(self) -> None:
+        """The gateway ends an agent that looks idle. Idle children are the supervisor's to end."""
+        with _aside():
+            self._agent._touch_activity("delegate_task: waiting for supervised children")
+
+    def show(self, notices: list[Any]) -> None:
+        spinner, callback = (
+            getattr(self._agent, "_delegate_spinner", None),
+            self._agent.tool_progress_callback,
+        )
+        for notice in notices:
+            with _aside():
+                if callback:
+                    callback(notice["event"], notice["tool"], notice["preview"], None, **notice["details"])
+                if spinner and notice["event"] != "subagent.tool":
+                    spinner.print_above(f" ├─ {notice['preview']}")
+
+    def charge(self, cost_usd: float | None) -> None:
+        agent = self._agent
+        with _aside():
+            if cost_usd:
+                agent.session_estimated_cost_usd += cost_usd
+                if agent.session_cost_status == "unknown":
+                    agent.session_cost_status, agent.session_cost_source = "estimated", "subagent"
+
+
+@contextmanager
+def _aside() -> Iterator[None]:
+    """A fault in Hermes's display or books must not cost a result."""
+    try:
+        yield
+    except Exception:
+        log.exception("Could not report on delegate_task to Hermes")
