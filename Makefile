@@ -23,3 +23,8 @@ bench: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
+
+# Codex, opencode and hermes-agent as parents, with only loopback. Needs npm, and namespaces.
+.PHONY: integration
+integration: .venv/installed
+	$(BIN)/python -m tests.integration $(ARGS)
