@@ -89,7 +89,7 @@ def send(process: Stat, *signals: signal.Signals) -> bool:
 def command_of(process: Stat) -> str:
     try:
         with open(f"/proc/{process.pid}/cmdline", "rb", buffering=0) as file:
-            command = file.read(1024).replace(b"\0", b" ").decode(errors="replace").strip()
+            command = file.read(1024).replace(b"\0", b" ").decode(errors="ignore").strip()
     except (*_GONE, PermissionError):
         command = ""
     return command or process.name

@@ -16,9 +16,9 @@ import msgspec
 import setproctitle
 
 from child_runner import kernel, main
-from hermes_supervisor.processes import guardian
-from hermes_supervisor.processes.reports import Exited, Forked, NotForked, Report
-from hermes_supervisor.processes.sweep import run_blocking, sweep_own
+from hermes_supervisor.processes import family, guardian
+from hermes_supervisor.processes.reports import KILL, Exited, Forked, NotForked, Report
+from hermes_supervisor.processes.sweep import run_blocking, sweep_agents, sweep_own
 from hermesctl.protocol.ancestry import FORK_SERVER_TITLE
 from hermesctl.protocol.home import Home
 
@@ -32,7 +32,7 @@ class ForkServer:
         self._control = socket.socket(fileno=os.dup(0))
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         self._children: dict[int, bytes] = {}
-        self._survivors: set[int] = set()
+        self._survivors: dict[int, int | None] = {}
         self._woken, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
 
     def serve(self) -> None:
@@ -48,14 +48,21 @@ class ForkServer:
                     if descriptor == self._woken:
                         os.read(self._woken, 4096)
                         self._reap()
-                    elif token := self._control.recv(64):
-                        self._fork(token)
-                    else:
+                    elif not (request := self._control.recv(64)):
                         return
+                    elif request.startswith(KILL):
+                        self._kill(request.removeprefix(KILL))
+                    else:
+                        self._fork(request)
         except ConnectionError:
             return
         finally:
-            run_blocking(sweep_own())
+            run_blocking(sweep_agents())
+
+    def _kill(self, token: bytes) -> None:
+        for pid, its_token in self._children.items():
+            if its_token == token:
+                os.kill(pid, signal.SIGKILL)
 
     def _fork(self, token: bytes) -> None:
         try:
@@ -93,15 +100,24 @@ class ForkServer:
                 return
             if not pid:
                 return
-            self._survivors.discard(pid)
+            self._survivors.pop(pid, None)
             if token := self._children.pop(pid, None):
-                killed = run_blocking(sweep_own(lambda pid: pid in self._children or pid in self._survivors))
-                self._survivors.update(process.pid for process in killed if process.survived)
+                killed = run_blocking(sweep_own(self._is_spared))
+                self._survivors |= {p.pid: _start_of(p.pid) for p in killed if p.survived}
                 killed.sort(key=lambda process: not process.survived)
                 self._report(Exited(token, os.waitstatus_to_exitcode(status), killed[:_MOST_REPORTED]))
 
+    def _is_spared(self, pid: int) -> bool:
+        """A survivor has been reported once, and is no business of the next child to end."""
+        return pid in self._children or (pid in self._survivors and self._survivors[pid] == _start_of(pid))
+
     def _report(self, report: Report, *descriptors: int) -> None:
         socket.send_fds(self._control, [msgspec.msgpack.encode(report)], descriptors)
+
+
+def _start_of(pid: int) -> int | None:
+    process = family.look(pid)
+    return process.started if process else None
 
 
 if __name__ == "__main__":

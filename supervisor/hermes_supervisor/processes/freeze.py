@@ -12,31 +12,32 @@ _ORDERLY_SECONDS = 1.0
 _LONGEST_SECONDS = 2.0
 
 
-def freeze(listing: Callable[[], Iterable[Stat]]) -> Steps[list[Stat]]:
-    """Stop them all, and return those that were running, parents first.
+def freeze(listing: Callable[[], Iterable[Stat]], stopped: dict[int, Stat]) -> Steps[None]:
+    """Stop them all. Those that were running go into `stopped`, parents first, even if this then fails.
 
     A child is stopped only once its parent has: a shell that sees its job stop runs the next command.
     """
-    stopped: dict[int, Stat] = {}
-    out_of_reach: set[int] = set()
+    passed_over: set[int] = set()
     began = time.monotonic()
     while (elapsed := time.monotonic() - began) < _LONGEST_SECONDS:
         running: set[int] = set()
         for process in listing():
-            if process.state in "Tt" or family.is_dead(process) or process.pid in out_of_reach:
+            if process.state in "Tt" or process.pid in passed_over:
                 continue
             running.add(process.pid)
-            if process.parent not in running or elapsed > _ORDERLY_SECONDS:
+            if family.is_dead(process):
+                passed_over.add(process.pid)  # It costs one more pass, as it may have forked before it died.
+            elif process.parent not in running or elapsed > _ORDERLY_SECONDS:
                 if family.send(process, SIGSTOP):
                     stopped[process.pid] = process
                 else:
-                    out_of_reach.add(process.pid)
+                    passed_over.add(process.pid)
         if not running:
             break
         yield 0.001
-    return list(stopped.values())
 
 
-def thaw(stopped: list[Stat]) -> None:
-    for process in reversed(stopped):
+def thaw(stopped: dict[int, Stat]) -> None:
+    for process in reversed(stopped.values()):
         family.send(process, SIGCONT)
+    stopped.clear()

@@ -3,13 +3,15 @@
 import contextlib
 import os
 import signal
+import sys
+import threading
 
 import setproctitle
 
 from child_runner import kernel
 from hermes_supervisor.processes import family
 from hermes_supervisor.processes.sweep import run_blocking, sweep_own
-from hermesctl.protocol.ancestry import CHILD_TITLE
+from hermesctl.protocol.ancestry import CHILD_TITLE, Stat
 
 
 def stand_guard(fork_server: int) -> None:
@@ -17,6 +19,7 @@ def stand_guard(fork_server: int) -> None:
         if os.getppid() != fork_server:
             signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
             signal.signal(signal.SIGALRM, signal.SIG_IGN)
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             try:
                 run_blocking(sweep_own())
             finally:
@@ -25,18 +28,43 @@ def stand_guard(fork_server: int) -> None:
     os.setsid()
     setproctitle.setproctitle(f"{CHILD_TITLE} (spare)")
     kernel.become_subreaper()
-    signal.signal(signal.SIGCHLD, _reap_adopted)
+    signal.signal(signal.SIGCHLD, _Reaper().on_signal)
     # SIGCONT wakes a paused child, and its handler runs inside a long regex. A watcher thread does neither.
     signal.signal(signal.SIGCONT, die_if_orphaned)
+    threading.setprofile(_leave_sigcont_to_main_thread)
     kernel.signal_on_parent_death(signal.SIGCONT)
     die_if_orphaned()
 
 
-def _reap_adopted(*_: object) -> None:
-    """Reaping a process that this one started would turn its exit status into 0."""
+def _leave_sigcont_to_main_thread(*_: object) -> None:
+    """Runs as each thread starts. A signal that another thread took would leave the main one asleep."""
+    sys.setprofile(None)
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCONT])
+
+
+class _Reaper:
+    """Python runs a handler inside itself, so a stream of deaths could otherwise overflow the stack."""
+
+    def __init__(self) -> None:
+        self._busy = self._due = False
+
+    def on_signal(self, *_: object) -> None:
+        self._due = True
+        while self._due and not self._busy:
+            self._busy, self._due = True, False
+            # An error would surface in whatever code the signal interrupted. The next death tries again.
+            with contextlib.suppress(OSError):
+                for pid in family.children(os.getpid()):
+                    process = None if pid in kernel.started else family.look(pid)
+                    if process and family.is_dead(process) and _is_adopted(process):
+                        os.waitpid(pid, os.WNOHANG)
+            self._busy = False
+
+
+def _is_adopted(process: Stat) -> bool:
+    """Reaping a process that this one started would turn its exit status into 0.
+
+    Shells aside, those stay in this session, and either share this process's group or lead their own.
+    """
     me = os.getpid()
-    for pid in family.children(me):
-        process = None if pid in kernel.started else family.look(pid)
-        if process and process.session != me and family.is_dead(process):
-            with contextlib.suppress(ChildProcessError):
-                os.waitpid(pid, os.WNOHANG)
+    return process.session != me or process.group not in (me, process.pid)

@@ -14,8 +14,8 @@ import msgspec
 
 from child_runner.messages import Down, Up
 from hermes_supervisor.processes.launch import Launched, launch
-from hermes_supervisor.processes.reports import Exited, Forked, NotForked, Report
-from hermes_supervisor.processes.sweep import sweep_own
+from hermes_supervisor.processes.reports import KILL, Exited, Forked, NotForked, Report
+from hermes_supervisor.processes.sweep import sweep_agents
 from hermes_supervisor.processes.worker import Exit, Worker, run_steps
 from hermesctl.protocol.home import Home
 
@@ -23,6 +23,7 @@ SPARES = 3
 _MOST_FORKS_AT_ONCE = 32
 # Left free so that the supervisor can always sweep, store and answer.
 _RESERVED_DESCRIPTORS = 32
+_SWEEP_ATTEMPTS = 100
 _REPORTS: msgspec.msgpack.Decoder[Report] = msgspec.msgpack.Decoder(Report)
 _UP = msgspec.msgpack.Decoder(list[Up])
 log = logging.getLogger(__name__)
@@ -128,7 +129,10 @@ class Pool:
                     self._lose(worker, Exit(f"the system refused another process ({report.error})", []))
                 case Exited():
                     self._drain()
-                    self._lose(worker, Exit(_cause(report.status), report.killed))
+                    cause = _cause(report.status)
+                    if not worker.said_ready:
+                        cause += f" as it started. Processes or memory may be short: see {self._home.log}"
+                    self._lose(worker, Exit(cause, report.killed))
 
     def _check_forked(self, worker: Worker) -> None:
         limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
@@ -138,12 +142,14 @@ class Pool:
             if worker.pidfd < limit - _RESERVED_DESCRIPTORS:
                 self._check_ready(worker)
                 return
-        worker.signal(signal.SIGKILL)
+        assert self.server
+        with contextlib.suppress(ConnectionError):
+            self.server.control.send(KILL + worker.token)
         self._starting.discard(worker)
         self._fail_one(f"the supervisor is out of file descriptors (its limit is {limit})")
 
     def _check_ready(self, worker: Worker) -> None:
-        if worker.said_ready and worker.pid and worker in self._starting:
+        if self.server and worker.said_ready and worker.pid and worker in self._starting:
             self._healthy = True
             self._starting.remove(worker)
             self._spares.append(worker)
@@ -177,9 +183,9 @@ class Pool:
             os.kill(server.pid, signal.SIGKILL)  # It is our own unreaped child, so the pid is still its.
         server.control.close()
         self._spares.clear()
-        self._burial = asyncio.create_task(self._sweep_orphans())
+        self._burial = asyncio.create_task(self._sweep_orphans(server.pid))
 
-    async def _sweep_orphans(self) -> None:
+    async def _sweep_orphans(self, server: int) -> None:
         # Whatever the supervisor starts for itself (git) stays in its session.
         session = os.getsid(0)
 
@@ -188,10 +194,15 @@ class Pool:
                 return os.getsid(pid) == session
             return True
 
-        try:
-            await run_steps(sweep_own(is_own))
-        except OSError as error:
-            log.error("Could not sweep after the fork server: %s", error)
+        while not os.waitpid(server, os.WNOHANG)[0]:  # Its children fall to us only once it is dead.
+            await asyncio.sleep(0.001)
+        for _ in range(_SWEEP_ATTEMPTS):  # No layer above would finish the job.
+            try:
+                await run_steps(sweep_agents(is_own))
+                break
+            except OSError as error:
+                log.error("Could not sweep after the fork server: %s", error)
+                await asyncio.sleep(0.25)
         self._drain()
         if self._healthy:
             self._starting.clear()

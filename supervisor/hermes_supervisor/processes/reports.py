@@ -1,8 +1,11 @@
-"""What the fork server tells the supervisor. A request to fork is just the new child's token."""
+"""What the supervisor and the fork server tell each other. A request to fork is the new child's token."""
 
 import msgspec
 
 from hermesctl.protocol.results import KilledProcess
+
+# Put before a token, it asks for the death of a child whose pidfd the supervisor had no room for.
+KILL = b"kill "
 
 
 class Forked(msgspec.Struct, tag=True):

@@ -3,12 +3,12 @@
 import contextlib
 import os
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Collection, Generator, Iterable
 from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 from typing import TypeVar
 
 from hermes_supervisor.processes import family
-from hermesctl.protocol.ancestry import Stat
+from hermesctl.protocol.ancestry import CHILD_TITLE, Stat
 from hermesctl.protocol.results import KilledProcess
 
 T = TypeVar("T")
@@ -31,10 +31,10 @@ def run_blocking(steps: Steps[T]) -> T:
 
 
 class Sweep:
-    """`root` must be a subreaper, and must not reap while this runs: stop it, or be it."""
+    """Each of `roots` must be a subreaper, and must not reap while this runs: stop it, or be it."""
 
-    def __init__(self, root: int, listing: Callable[[], Iterable[Stat]]) -> None:
-        self._root, self._listing = root, listing
+    def __init__(self, roots: Collection[int], listing: Callable[[], Iterable[Stat]]) -> None:
+        self._roots, self._listing = roots, listing
         self._strays: dict[int, str] = {}
         self._shells: set[int] = set()
         self._survivors: set[int] = set()
@@ -87,7 +87,7 @@ class Sweep:
                 dead = family.is_dead(process)
                 if not dead:
                     self._note(process)
-                if process.parent == self._root:
+                if process.parent in self._roots:
                     self._kill_group(process)
                     if dead:
                         corpses.add(process.pid)
@@ -105,7 +105,7 @@ class Sweep:
 
     def _kill_group(self, process: Stat) -> None:
         """No fork outruns a signal to the group. The unreaped process keeps the group's id from reuse."""
-        if process.group != self._root:
+        if process.group not in self._roots:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.group, SIGKILL)
 
@@ -113,9 +113,17 @@ class Sweep:
 def sweep_own(spared: Callable[[int], bool] = lambda pid: False) -> Steps[list[KilledProcess]]:
     """Kill and reap what has fallen to this process."""
     me = os.getpid()
-    killed = yield from Sweep(me, lambda: family.descendants(me, spared)).run()
+    killed = yield from Sweep([me], lambda: family.descendants(me, spared)).run()
     for pid in family.children(me):
         if not spared(pid):
             with contextlib.suppress(ChildProcessError):
                 os.waitpid(pid, os.WNOHANG)
     return killed
+
+
+def sweep_agents(spared: Callable[[int], bool] = lambda pid: False) -> Steps[None]:
+    """Like `sweep_own`, but agents die last: should this process be killed half way, they finish the job."""
+    own = filter(None, (family.look(pid) for pid in family.children(os.getpid()) if not spared(pid)))
+    agents = {p.pid for p in own if p.name.startswith(CHILD_TITLE) and family.send(p, SIGSTOP)}
+    yield from Sweep(agents, lambda: (below for pid in agents for below in family.descendants(pid))).run()
+    yield from sweep_own(spared)

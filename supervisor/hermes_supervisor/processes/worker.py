@@ -12,10 +12,11 @@ from typing import NamedTuple
 from child_runner.messages import Down, Up
 from hermes_supervisor.processes import family, freeze
 from hermes_supervisor.processes.sweep import GRACE_SECONDS, Steps, Sweep, T
-from hermesctl.protocol.ancestry import Stat
+from hermesctl.protocol.ancestry import CHILD_TITLE, Stat
 from hermesctl.protocol.results import KilledProcess
 
-_EXIT_PATIENCE_SECONDS = 5
+# Longer than the longest sweep, which the layer above may have to make.
+_EXIT_PATIENCE_SECONDS = 35
 log = logging.getLogger(__name__)
 
 
@@ -44,7 +45,7 @@ class Worker:
         self.listener: Callable[[list[Up]], None] = lambda batch: None
         self.exited: asyncio.Future[Exit] = asyncio.get_running_loop().create_future()
         self._deliver = deliver
-        self._frozen: list[Stat] | None = None
+        self._frozen: dict[int, Stat] = {}
         self._one_at_a_time = asyncio.Lock()
 
     def send(self, message: Down) -> bool:
@@ -63,30 +64,36 @@ class Worker:
 
     async def set_paused(self, paused: bool) -> None:
         async with self._one_at_a_time:
-            if paused and self._frozen is None:
-                self._frozen = await run_steps(freeze.freeze(self._whole_tree))
-            elif not paused and self._frozen is not None:
+            if paused:
+                await run_steps(freeze.freeze(self._whole_tree, self._frozen))
+            else:
                 freeze.thaw(self._frozen)
-                self._frozen = None
 
     async def tear_down(self, *, idle: bool) -> list[KilledProcess]:
         """Kill everything below the process, and then the process. `idle`: it is only waiting for this."""
-        if idle and not family.children(self.pid) and self._alive():
+        if idle and self._childless():
             # It will never run again, so nobody need wait while the kernel frees its memory.
             self.signal(signal.SIGKILL)
             return []
         killed: list[KilledProcess] = []
         async with self._one_at_a_time:
-            self._frozen = None
+            self._frozen.clear()
             self.signal(signal.SIGSTOP)
             try:
-                killed = await run_steps(Sweep(self.pid, self._descendants).run(GRACE_SECONDS))
+                killed = await run_steps(Sweep([self.pid], self._descendants).run(GRACE_SECONDS))
             except OSError as error:
                 log.warning("Left the sweep below pid %d to the fork server: %s", self.pid, error)
             self.signal(signal.SIGKILL)
         await asyncio.wait([self.exited], timeout=_EXIT_PATIENCE_SECONDS)
-        later = self.exited.result().killed if self.exited.done() else []
+        stuck = [KilledProcess(self.pid, CHILD_TITLE, survived=True)] if self._alive() else []
+        later = self.exited.result().killed if self.exited.done() else stuck
         return list({process.pid: process for process in killed + later}.values())
+
+    def _childless(self) -> bool:
+        try:
+            return not family.children(self.pid) and self._alive()
+        except OSError:
+            return False
 
     def _alive(self) -> bool:
         if self.pidfd is None:

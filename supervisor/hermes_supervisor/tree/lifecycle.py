@@ -60,13 +60,16 @@ class Life:
                 log.exception("Failed on agent %s", agent.id)
                 agent.end(Ending("error", f"The supervisor failed on this task: {error!r}"))
         result = self._result()
-        await self._run_stop_hooks(result)
+        try:
+            await self._run_stop_hooks(result)
+        except Exception:  # The result has been paid for.
+            log.exception("Failed on the subagent_stop hooks of agent %s", agent.id)
         agent.done.set_result(result)
+        self._places.close()
         self._services.archive.end_agent(agent.node(), result)
         self._services.journal.record(agent, events.Ended(result))
         agent.screen.clear()
         agent.news.tell()
-        self._places.close()
 
     async def _work(self) -> None:
         agent = self._agent
@@ -107,14 +110,16 @@ class Life:
 
     async def _spawn(self) -> bool:
         agent, services = self._agent, self._services
-        spawning = services.pool.take()
-        await self._unless_ended(spawning, _SPAWN_SECONDS)
-        if spawning.cancel():
-            agent.end(Ending("error", f"No process could be forked within {_SPAWN_SECONDS} s."))
-            return False
-        worker = agent.worker = spawning.result()
-        if not await self._unpaused():
-            return False
+        while not agent.worker or agent.worker.exited.done():  # One may die unused, during a pause.
+            spawning = services.pool.take()
+            await self._unless_ended(spawning, _SPAWN_SECONDS)
+            if spawning.cancel():
+                agent.end(Ending("error", f"No process could be forked within {_SPAWN_SECONDS} s."))
+                return False
+            agent.worker = spawning.result()
+            if not await self._unpaused():
+                return False
+        worker = agent.worker
         worker.listener = partial(services.inbox.receive, agent)
         worker.send(briefing.assignment_of(agent, services.keys.lease(agent, messages.WantKey(0))))
         for text in agent.steering:
