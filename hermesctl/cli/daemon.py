@@ -38,7 +38,7 @@ def serve() -> None:
 
     autostart.refuse_below_an_agent()
     command = autostart.daemon_command(Home())
-    os.execve(command[0], command, autostart.daemon_environment())
+    os.execve(command[0], command, autostart.daemon_environment() | autostart.manager_environment())
 
 
 @click.command()

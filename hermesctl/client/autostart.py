@@ -1,58 +1,120 @@
 """Start the supervisor for a home, through systemd where its unit is installed."""
 
+import contextlib
 import fcntl
 import os
 import subprocess
 import sys
+import time
 
 from hermesctl.client.connection import Connection, NotRunning
 from hermesctl.protocol.ancestry import below_an_agent
-from hermesctl.protocol.home import Home, private
+from hermesctl.protocol.home import Home
 from hermesctl.protocol.wire import DelegationError
 
-_KEPT = ("HOME", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "NOTIFY_SOCKET", "JOURNAL_STREAM")
+_KEPT = ("HOME", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH")
+_OF_THE_MANAGER = ("NOTIFY_SOCKET", "WATCHDOG_USEC", "JOURNAL_STREAM")
+_START_SECONDS = 90
+_SERVICE_TRIES = 5
 
 
-def daemon_command(home: Home) -> list[str]:
+def daemon_command(home: Home, module: str = "hermes_supervisor") -> list[str]:
     # -P: a file in the current folder must not be imported in place of ours.
-    return [sys.executable, "-P", "-m", "hermes_supervisor", str(home.root)]
+    return [sys.executable, "-P", "-m", module, str(home.root)]
 
 
 def daemon_environment() -> dict[str, str]:
     """No key, and nothing else of the first caller's that later callers would inherit."""
-    kept = {name: value for name, value in os.environ.items() if name in _KEPT or "WATCHDOG_" in name}
-    return kept | {"PATH": os.defpath, "PYTHONUTF8": "1"}
+    return _variables(_KEPT) | {"PATH": os.defpath, "PYTHONUTF8": "1"}
 
 
-def refuse_below_an_agent() -> None:
+def manager_environment() -> dict[str, str]:
+    """Only for a supervisor that takes this process's place. Any other would feed its caller's watchdog."""
+    return _variables(_OF_THE_MANAGER)
+
+
+def refuse_below_an_agent(action: str = "start a supervisor") -> None:
     if below_an_agent(os.getpid()):
-        raise DelegationError("An agent's commands cannot start a supervisor.", "forbidden")
+        raise DelegationError(f"An agent's commands cannot {action}. Only the user can.", "forbidden")
+
+
+def installed_unit(home: Home) -> str | None:
+    try:
+        return home.service_marker.read_text().strip() or None
+    except FileNotFoundError:
+        return None
+
+
+def systemctl(*arguments: str) -> str:
+    """Its output. Raises DelegationError if it fails."""
+    # cron and MCP clients leave out the variable by which systemctl finds the user's manager.
+    env = {"XDG_RUNTIME_DIR": f"/run/user/{os.geteuid()}", **os.environ}
+    try:
+        done = _run(["systemctl", "--user", *arguments], env)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise DelegationError(f"Cannot run systemctl: {error}.", "unavailable") from error
+    if done.returncode:
+        problem = " ".join(done.stderr.split()).rstrip(".")
+        raise DelegationError(f"`systemctl --user {arguments[0]}` failed: {problem}.", "unavailable")
+    return done.stdout
 
 
 def start(home: Home) -> Connection:
     refuse_below_an_agent()
     try:
-        with open(home.folder() / "start.lock", "w", opener=private) as lock:
+        lock = os.open(home.own_folder() / "start.lock", os.O_CREAT | os.O_RDWR, 0o600)
+        try:
+            os.fchmod(lock, 0o600)
             fcntl.flock(lock, fcntl.LOCK_EX)
-            try:
+            with contextlib.suppress(NotRunning):
                 return Connection(home)
-            except NotRunning:
-                _launch(home)
-                return Connection(home)
-    except (OSError, subprocess.TimeoutExpired) as error:
+            unit = installed_unit(home)
+            return _start_unit(home, unit) if unit else _start_detached(home)
+        finally:
+            os.close(lock)
+    except (OSError, subprocess.TimeoutExpired, DelegationError) as error:
         raise DelegationError(f"Cannot start the supervisor: {error}", "unavailable") from error
 
 
-def _launch(home: Home) -> None:
-    if home.service_marker.exists():
-        unit = home.service_marker.read_text().strip()
-        command, env = ["systemctl", "--user", "start", "--", unit], None
-        advice = f" See `systemctl --user status {unit}`, or run `hermesctl install service --remove`."
-    else:
-        command, env, advice = [*daemon_command(home), "--detach"], daemon_environment(), ""
+def _start_detached(home: Home) -> Connection:
     # The daemon lets go of its output once it listens, and prints only to say why it cannot.
-    done = subprocess.run(
-        command, env=env, cwd="/", stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60
+    done = _run([*daemon_command(home), "--detach"], daemon_environment())
+    try:
+        return Connection(home)
+    except NotRunning:
+        raise DelegationError(done.stderr.strip() or f"it exited at once. See {home.log}.") from None
+
+
+def _start_unit(home: Home, unit: str) -> Connection:
+    problem = "the service does not answer."
+    for _ in range(_SERVICE_TRIES):
+        with contextlib.suppress(DelegationError):
+            systemctl("reset-failed", "--", unit)  # Or a few quick restarts would bar the next.
+        try:
+            systemctl("start", "--", unit)
+            return Connection(home)
+        except NotRunning:
+            time.sleep(0.1)  # systemd has yet to notice that the last one is gone.
+        except DelegationError as error:
+            problem = str(error)
+            break
+    raise DelegationError(
+        f"{problem} See `systemctl --user status {unit}`. `hermesctl install service` writes the unit anew, "
+        "and with `--remove` the supervisor starts without systemd."
     )
-    if done.returncode or (env and done.stderr):
-        raise DelegationError(f"Cannot start the supervisor: {done.stderr.strip()}{advice}", "unavailable")
+
+
+def _run(command: list[str], env: dict[str, str]) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command,
+        env=env,
+        cwd="/",
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        errors="replace",
+        timeout=_START_SECONDS,
+    )
+
+
+def _variables(names: tuple[str, ...]) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}

@@ -1,10 +1,12 @@
 """One socket to one supervisor, with one question outstanding."""
 
+import contextlib
 import os
 import select
 import socket
 import struct
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -17,6 +19,9 @@ from hermesctl.protocol.wire import MAX_REQUEST_BYTES, VERSION, DelegationError,
 _RESPONSES = msgspec.msgpack.Decoder(Response)
 _idle: defaultdict[Path, list["Connection"]] = defaultdict(list)
 _MOST_IDLE = 8
+# A question must never be replayed to a new supervisor. With reconnection turned off outright, though,
+# ZeroMQ throws away an unread reply when the supervisor closes its end.
+_NEVER_MS = 10**9
 
 
 class NotRunning(DelegationError):
@@ -43,8 +48,9 @@ class Connection:
             message = f"Cannot reach the supervisor of {home.root}: {error.strerror}."
             raise DelegationError(message, "unavailable") from error
         self._socket.set(zmq.LINGER, 0)
-        self._socket.set(zmq.RECONNECT_IVL, -1)  # A question must never be replayed to a new supervisor.
-        self._socket.connect(f"ipc://{path}")
+        self._socket.set(zmq.RECONNECT_IVL, _NEVER_MS)
+        self._endpoint = f"ipc://{path}"
+        self._socket.connect(self._endpoint)
         self.descriptors: tuple[int, int] = (self._socket.fileno(), self.pidfd)
 
     @staticmethod
@@ -61,11 +67,14 @@ class Connection:
         if len(_idle[self._home.root]) < _MOST_IDLE:
             _idle[self._home.root].append(self)
 
-    def __del__(self, close: object = os.close) -> None:
+    def __del__(self, close: Callable[[int], None] = os.close, pid: Callable[[], int] = os.getpid) -> None:
+        """The defaults are bound early, since `os` may be gone at exit."""
+        if pid() != self._owner:  # A forked process may have put these numbers to other uses.
+            return
         if hasattr(self, "_socket"):
             self._socket.close()
         for descriptor in self._descriptors:
-            close(descriptor)  # type: ignore[operator]  # Bound early: `os` may be gone at exit.
+            close(descriptor)
 
     def supervisor_gone(self, timeout: float = 0) -> bool:
         watch = select.poll()
@@ -104,9 +113,13 @@ class Connection:
         return None
 
     def _lost(self) -> DelegationError:
+        with contextlib.suppress(zmq.ZMQError):
+            self._socket.disconnect(self._endpoint)
+        log = "the journal, or in " if os.path.exists(self._home.service_marker) else ""
         return DelegationError(
             "The supervisor stopped before it answered, and its agents were ended. `hermesctl tree` shows "
-            f"how far they got, and the next call starts a new supervisor. Its log is {self._home.log}.",
+            "how far they got, and the next call starts a new supervisor. "
+            f"Its log is in {log}{self._home.log}.",
             "unavailable",
         )
 

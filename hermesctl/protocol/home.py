@@ -1,5 +1,6 @@
 """The Hermes home, and the place of each of our files in it."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -25,8 +26,16 @@ class Home:
         path = self.root
         for name in ("supervisor", *names):
             path /= name
-            path.mkdir(mode=0o700, exist_ok=True)
+            with contextlib.suppress(FileExistsError):
+                path.mkdir(mode=0o700)
+                path.chmod(0o700)  # A umask can take away the owner's rights too.
         return path
+
+    def own_folder(self) -> Path:
+        """`supervisor/`, unless it is another user's: root would leave files that its owner cannot open."""
+        if self.folder().stat().st_uid != os.geteuid():
+            raise PermissionError(f"{self.state} belongs to another user. Set HERMES_HOME to your own home.")
+        return self.state
 
     def open_socket_path(self) -> tuple[int, str]:
         """A descriptor, and a path to the socket that holds while it is open.

@@ -216,8 +216,13 @@ class SupervisorStatus(msgspec.Struct):
     archive_error: str | None
 
 
-class Shutdown(_Verb):
-    """Interrupt everything and exit. Every version accepts this verb from every other."""
+class Shutdown(_Verb, omit_defaults=True):
+    """Interrupt everything and exit. Every version accepts this verb, without fields, from every other.
+
+    With `if_idle` it is refused where work or a result would be lost.
+    """
+
+    if_idle: bool = False
 
 
 Verb = (

@@ -1,6 +1,8 @@
 """`python -m hermes_supervisor HOME [--detach]`, as `hermesctl serve` and auto-start run it."""
 
+import faulthandler
 import os
+import signal
 import sys
 
 import setproctitle
@@ -19,6 +21,10 @@ def main(home: Home, *, detach: bool) -> None:
         os.setsid()
     os.chdir("/")
     os.umask(0o077)
+    # Both outlast an exec. With SIGCHLD ignored, every failure of git would read as a success.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    faulthandler.enable()  # The watchdog's SIGABRT then logs where the loop hung.
     ownership.claim(home)
     log = os.open(home.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600) if detach else 2
     fork_server = launch(home, log)

@@ -1,11 +1,13 @@
 """Settle what a supervisor that was killed left unfinished: its agents read as crashed, with all they had."""
 
+import contextlib
 import logging
 import shutil
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from sqlite3 import Connection
+
+import msgspec
 
 from hermes_supervisor import worktrees
 from hermes_supervisor.store import queries, rows
@@ -14,7 +16,7 @@ from hermes_supervisor.tree.results import Ending
 from hermes_supervisor.tree.tally import Tally
 from hermesctl.protocol import events
 from hermesctl.protocol.home import Home
-from hermesctl.protocol.results import Result, Worktree
+from hermesctl.protocol.results import Worktree
 
 _CRASHED = Ending("crashed", "The supervisor died while this agent was at work.")
 Saved = dict[str, tuple[Worktree, tuple[events.FileChange, ...]]]
@@ -30,12 +32,22 @@ def recover(home: Home) -> Callable[[Connection], None]:
 def _settle(saved: Saved, db: Connection) -> None:
     # The youngest first, so that a parent's children are settled before it.
     for (id,) in db.execute("SELECT id FROM agents WHERE result IS NULL ORDER BY +rowid DESC").fetchall():
-        _settle_agent(db, id, saved)
-        log.warning("Agent %s was left unfinished, and now reads as crashed", id)
+        with _unless_garbled(id):
+            _settle_agent(db, id, saved)
+            log.warning("Agent %s was left unfinished, and now reads as crashed", id)
     for call_id, session_id in db.execute("SELECT id, session_id FROM calls WHERE batch IS NULL").fetchall():
-        ended = _results_below(db, session_id)[call_id]
-        seconds = max((result.duration_seconds for result in ended), default=0)
-        db.execute(*rows.end_call(call_id, results.batch_of(session_id, ended, seconds, [])))
+        with _unless_garbled(call_id):
+            ended = [child.result for child in _children(db, session_id, call_id) if child.result]
+            seconds = max((result.duration_seconds for result in ended), default=0)
+            _write(db, rows.end_call(call_id, results.batch_of(session_id, ended, seconds, [])))
+
+
+@contextlib.contextmanager
+def _unless_garbled(id: str) -> Iterator[None]:
+    try:
+        yield
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        log.error("The record of %s cannot be read, and is left as it is: %s", id, error)
 
 
 def _settle_agent(db: Connection, id: str, saved: Saved) -> None:
@@ -49,22 +61,31 @@ def _settle_agent(db: Connection, id: str, saved: Saved) -> None:
             node.pid, node.duration_seconds = event.pid, round(last - event.at, 4)
         elif isinstance(event, events.Replied):
             tally.spend += ledger.spend_of(event)
-        elif isinstance(event, events.ToolEnded):
-            tally.add_changes(event.changes)
-    tally.spend += ledger.total(result for call in _results_below(db, id).values() for result in call)
+    tally.spend += ledger.total(child.result for child in _children(db, id) if child.result)
+    tally.add_changes(tuple(_changes(db, id)))
     tally.close_trace(last)
     if id in saved:
         tally.set_worktree(*saved[id])
     result = results.result_of(node, stored.charter.task_index, tally, _CRASHED)
-    db.execute(*rows.end_agent(results.ended_node(node, result), result))
-    db.execute(*rows.add_event(events.Ended(result, agent_id=id, at=last)))
+    _write(db, rows.end_agent(results.ended_node(node, result), result))
+    _write(db, rows.add_event(events.Ended(result, agent_id=id, at=last)))
 
 
-def _results_below(db: Connection, parent_id: str) -> defaultdict[str, list[Result]]:
-    by_call = defaultdict(list)
-    for (id,) in db.execute(
-        "SELECT id FROM agents WHERE parent_id = ? ORDER BY rowid", (parent_id,)
-    ).fetchall():
-        if (child := queries.agent(db, id)) and child.result:
-            by_call[child.call_id].append(child.result)
-    return by_call
+def _changes(db: Connection, id: str) -> Iterator[events.FileChange]:
+    """Of a whole branch, less what was done in worktrees below it."""
+    for event in queries.transcript(db, id):
+        if isinstance(event, events.ToolEnded):
+            yield from event.changes
+    for child in _children(db, id):
+        if child.charter.fields.get("isolation") != "worktree":
+            yield from _changes(db, child.node.id)
+
+
+def _children(db: Connection, parent_id: str, call_id: str | None = None) -> list[queries.Stored]:
+    sql = "SELECT id FROM agents WHERE parent_id = ? AND call_id = coalesce(?, call_id) ORDER BY rowid"
+    found = db.execute(sql, (parent_id, call_id)).fetchall()
+    return [child for (id,) in found if (child := queries.agent(db, id))]
+
+
+def _write(db: Connection, write: rows.Write) -> None:
+    db.execute(write.sql, write.values)

@@ -9,7 +9,7 @@ import zmq
 from hermes_supervisor.tree.agent import Agent, Call
 from hermes_supervisor.tree.forest import Forest
 from hermes_supervisor.tree.results import Ending
-from hermesctl.protocol.ancestry import lineage
+from hermesctl.protocol.ancestry import CHILD_TITLE, lineage
 from hermesctl.protocol.wire import DelegationError
 
 
@@ -59,10 +59,12 @@ class Callers:
     def _agent_above(self, pid: int) -> Agent | None:
         """Every child is a subreaper, so nothing that it starts can leave its line of descent."""
         try:
-            ancestors = {process.pid for process in lineage(pid)}
+            ancestors = {process.pid: process.name for process in lineage(pid)}
         except OSError as error:
             raise DelegationError(f"The calling process cannot be traced: {error}", "forbidden") from error
         if os.getpid() not in ancestors:
+            if any(name.startswith(CHILD_TITLE) for name in ancestors.values()):
+                raise DelegationError("An agent can call only its own supervisor.", "forbidden")
             return None
         for agent in self._forest.agents.values():
             if agent.worker and agent.worker.pid in ancestors:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 
 import msgspec
 import zmq
@@ -16,7 +17,8 @@ from hermesctl.protocol.wire import VERSION, Cause, DelegationError, Question, R
 _QUESTIONS = msgspec.msgpack.Decoder(Question)
 _VERBS: msgspec.msgpack.Decoder[Verb] = msgspec.msgpack.Decoder(Verb)
 _SHUTDOWN = pack(Shutdown())
-_MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, TypeError)
+_COLLECT_SECONDS = 1
 log = logging.getLogger(__name__)
 
 
@@ -39,7 +41,12 @@ class Desk:
                 )
             verb = _VERBS.decode(question.verb)
         except _MALFORMED as error:
-            self._respond(peer, number, f"The message is malformed: {error}", "refused")
+            self._respond(
+                peer,
+                number,
+                f"The message is malformed ({error}). Send a question as one frame of MessagePack.",
+                "refused",
+            )
         except DelegationError as error:
             self._respond(peer, number, str(error), error.cause)
         else:
@@ -49,10 +56,11 @@ class Desk:
             caller.questions[peer] = asyncio.create_task(self._answer(caller, peer, number, verb))
 
     async def finish(self) -> None:
-        """Let the answers that are nearly ready go out."""
-        if questions := [
-            task for caller in self._callers.known.values() for task in caller.questions.values()
-        ]:
+        """Let a caller that is showing progress come back for its results, and the last answers go out."""
+        callers, deadline = self._callers.known.values(), time.monotonic() + _COLLECT_SECONDS
+        while time.monotonic() < deadline and any(call.watched for c in callers for call in c.calls.values()):
+            await asyncio.sleep(0.01)
+        if questions := [task for caller in callers for task in caller.questions.values()]:
             await asyncio.wait(questions, timeout=0.25)
 
     async def _answer(self, caller: Caller, peer: bytes, number: int, verb: Verb) -> None:

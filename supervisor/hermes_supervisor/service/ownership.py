@@ -4,17 +4,20 @@ import fcntl
 import os
 import resource
 import socket
+import sys
 import time
 
 from hermesctl.protocol.home import Home
 
 # A supervisor that has closed its socket may still be storing its last results.
 _PATIENCE_SECONDS = 20
+# The unit does not restart after this status.
+_ALREADY_RUNNING = 3
 
 
 def claim(home: Home) -> None:
     """The lock is held until this process dies. Raises SystemExit if another holds it."""
-    state = home.folder()
+    state = home.own_folder()
     state.chmod(0o700)
     lock = os.open(state / "supervisor.lock", os.O_CREAT | os.O_RDWR, 0o600)
     deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -24,9 +27,9 @@ def claim(home: Home) -> None:
             return
         except BlockingIOError:
             if _answers(home) or time.monotonic() > deadline:
-                raise SystemExit(
-                    f"A supervisor is already running for {home.root}. `hermesctl shutdown` stops it."
-                ) from None
+                message = f"A supervisor is already running for {home.root}. `hermesctl shutdown` stops it."
+                print(message, file=sys.stderr)
+                raise SystemExit(_ALREADY_RUNNING) from None
             time.sleep(0.02)
 
 

@@ -44,8 +44,9 @@ class Router:
             if self._socket.closed or not int(self._socket.get(zmq.EVENTS)) & zmq.POLLIN:
                 return
             sender, frame = self._socket.recv(), self._socket.recv(copy=False)
-            while frame.more:
-                frame = self._socket.recv(copy=False)
+            if frame.more:
+                self._socket.recv_multipart(copy=False)
+                frame = zmq.Frame(b"")  # Every message is one frame, so this reads as malformed.
             try:
                 self._on_frame(sender, frame)
             except BaseException:

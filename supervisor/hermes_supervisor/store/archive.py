@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import contextlib
 import logging
 import sqlite3
 import threading
@@ -18,6 +19,7 @@ from hermes_supervisor.admission.plan import Charter
 from hermes_supervisor.store import database, rows
 from hermes_supervisor.store.rows import Write
 from hermesctl.protocol.events import Event
+from hermesctl.protocol.home import private
 from hermesctl.protocol.nodes import Node
 from hermesctl.protocol.results import Batch, Result
 from hermesctl.protocol.wire import DelegationError
@@ -50,6 +52,7 @@ class Archive:
         self._connection: sqlite3.Connection | None = None
         self._writes: deque[tuple[Write, int]] = deque()
         self._reads: deque[_Read] = deque()
+        self._unfinished: dict[str, Write] = {}
         self._bytes_in = self._bytes_out = self._dropped = 0
         self._closing = False
         self._work, self._urgent = threading.Event(), threading.Event()
@@ -86,10 +89,28 @@ class Archive:
         self._wake()
         return await asyncio.wrap_future(answer)
 
+    async def flush(self) -> None:
+        """Afterwards every earlier write is stored, or `error` is set."""
+        with contextlib.suppress(DelegationError):
+            await self.read(lambda db: None)
+
     def close(self) -> None:
         self._closing = True
         self._wake()
         self._thread.join()
+        if self.unstored:
+            self._spill()
+
+    def _spill(self) -> None:
+        path = self.path.with_name(f"unstored-{time.time_ns()}.json")
+        try:
+            with open(path, "wb", opener=private) as file:
+                file.write(msgspec.json.encode(list(self.unstored.values())))
+            log.error("Results that the archive could not take are in %s", path)
+        except OSError as error:
+            log.error("The results of %d calls could not be stored: %s", len(self.unstored), error)
+            with contextlib.suppress(OSError):
+                path.unlink()
 
     def _wake(self) -> None:
         self._urgent.set()
@@ -121,7 +142,7 @@ class Archive:
         if self._connection:
             self._connection.close()
 
-    def _flush(self) -> None:
+    def _flush(self, *, retry: bool = True) -> None:
         writes = [self._writes.popleft() for _ in range(len(self._writes))]
         try:
             with self._open() as connection:
@@ -132,13 +153,17 @@ class Archive:
             if str(error) != self.error:
                 log.error("Cannot write to %s: %s", self.path, error)
             self.error = str(error)
-            self._mend(error)
+            if self._mend(error) and retry:
+                self._flush(retry=False)
             return
         self.error = None
         for write, size in writes:
             self._bytes_out += size
-            if write.sql == rows.END_CALL:
-                self.unstored.pop(str(write.values[-1]), None)
+            if write.begins:
+                self._unfinished[write.begins] = write
+            elif write.ends:
+                self._unfinished.pop(write.ends, None)
+                self.unstored.pop(write.ends, None)
         if dropped := self._dropped:
             self._dropped -= dropped
             log.error("%d records were not archived: the queue was full", dropped)
@@ -151,8 +176,12 @@ class Archive:
                 value = read.query(connection)
             read.answer.set_result(value)
         except (sqlite3.Error, OSError, msgspec.DecodeError) as error:
-            self._mend(error)
-            read.answer.set_exception(DelegationError(f"Cannot use the archive {self.path}: {error}."))
+            advice = "`hermesctl doctor` says more."
+            if self._mend(error) and database.is_corruption(error):
+                advice = "It has been set aside, and a new one is started."
+            read.answer.set_exception(
+                DelegationError(f"Cannot use the archive {self.path}: {error}. {advice}")
+            )
         except Exception as error:  # noqa: BLE001  # It is raised again in whoever asked.
             read.answer.set_exception(error)
 
@@ -164,15 +193,20 @@ class Archive:
             self._on_open = None
         return self._connection
 
-    def _mend(self, error: Exception) -> None:
-        if not database.is_corruption(error):
-            return
-        try:
-            database.set_aside(self.path)  # Before closing, which would fold the log into the damaged file.
-        except OSError as failure:
-            log.error("Cannot set %s aside: %s", self.path, failure)
-            return
+    def _mend(self, error: Exception) -> bool:
+        """True if it is worth trying again, on a new connection."""
+        if database.is_corruption(error):
+            try:
+                database.set_aside(self.path)  # Before closing, which would fold the log into it.
+            except OSError as failure:
+                log.error("Cannot set %s aside: %s", self.path, failure)
+                return False
+            # Work in progress needs its rows in the new file, or its results would have nowhere to go.
+            self._writes.extendleft((write, 0) for write in reversed(self._unfinished.values()))
+            self._unfinished.clear()
+        elif not database.is_read_only(error):  # A connection stays read-only after its file is mended.
+            return False
         if self._connection:
             self._connection.close()
         self._connection = None
-        self._wake()
+        return True

@@ -8,6 +8,7 @@ from pathlib import Path
 
 SCHEMA_VERSION = 1
 _BUSY_SECONDS = 0.2
+_LOG_BYTES_KEPT = 16 * 1024 * 1024
 
 # Bodies are JSON. A top-level agent's parent is its session. `result` and `batch` are null until the end.
 _SCHEMA = f"""
@@ -47,6 +48,7 @@ def connect(path: Path) -> sqlite3.Connection:
             connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES_KEPT}")
         if not version:
             connection.executescript(_SCHEMA)
     except sqlite3.Error:
@@ -56,7 +58,15 @@ def connect(path: Path) -> sqlite3.Connection:
 
 
 def is_corruption(error: Exception) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def is_read_only(error: Exception) -> bool:
+    return _code(error) == sqlite3.SQLITE_READONLY
+
+
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def set_aside(path: Path) -> Path:

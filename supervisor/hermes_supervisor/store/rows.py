@@ -9,13 +9,16 @@ from hermesctl.protocol.events import Event
 from hermesctl.protocol.nodes import Node
 from hermesctl.protocol.results import Batch, Result
 
-END_CALL = "UPDATE calls SET batch = CAST(? AS TEXT) WHERE id = ?"
 _json = msgspec.json.encode
 
 
 class Write(NamedTuple):
+    """`begins` and `ends` name the call or agent whose row this adds, or completes."""
+
     sql: str
     values: tuple[object, ...]
+    begins: str = ""
+    ends: str = ""
 
 
 def use_session(session_id: str, now: float) -> Write:
@@ -23,11 +26,14 @@ def use_session(session_id: str, now: float) -> Write:
 
 
 def add_call(call_id: str, session_id: str, detached: bool) -> Write:
-    return Write("INSERT OR IGNORE INTO calls VALUES (?, ?, ?, NULL)", (call_id, session_id, detached))
+    sql = "INSERT OR IGNORE INTO calls VALUES (?, ?, ?, NULL)"
+    return Write(sql, (call_id, session_id, detached), begins=call_id)
 
 
 def end_call(call_id: str, batch: Batch) -> Write:
-    return Write(END_CALL, (_json(batch), call_id))
+    return Write(
+        "UPDATE calls SET batch = CAST(? AS TEXT) WHERE id = ?", (_json(batch), call_id), ends=call_id
+    )
 
 
 def mark_collected(call_id: str) -> Write:
@@ -39,12 +45,13 @@ def add_agent(node: Node, call_id: str, charter: Charter) -> Write:
     return Write(
         "INSERT OR IGNORE INTO agents VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT), NULL)",
         (node.id, node.session_id, node.parent_id, call_id, lead_of, _json(node), _json(charter)),
+        begins=node.id,
     )
 
 
 def end_agent(node: Node, result: Result) -> Write:
     sql = "UPDATE agents SET node = CAST(? AS TEXT), result = CAST(? AS TEXT) WHERE id = ?"
-    return Write(sql, (_json(node), _json(result), node.id))
+    return Write(sql, (_json(node), _json(result), node.id), ends=node.id)
 
 
 def add_event(event: Event) -> Write:

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from hermes_supervisor.verbs import admin, calls, changes, control, history, overview
+from hermes_supervisor.verbs import admin, calls, changes, check, control, history, overview
 from hermes_supervisor.verbs.context import Context
 from hermesctl.protocol import verbs
 
@@ -24,6 +24,7 @@ HANDLERS: dict[type, Callable[[Context, Any], Awaitable[object]]] = {
     verbs.Apply: changes.apply,
     verbs.Trust: admin.trust,
     verbs.Prune: admin.prune,
+    verbs.Check: check.check,
     verbs.GetStatus: admin.status,
     verbs.Shutdown: admin.shutdown,
 }

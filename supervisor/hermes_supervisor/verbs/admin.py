@@ -7,7 +7,7 @@ from hermes_supervisor.grounding import set_trust
 from hermes_supervisor.store import pruning
 from hermes_supervisor.verbs.context import Context
 from hermesctl.protocol import verbs
-from hermesctl.protocol.wire import VERSION
+from hermesctl.protocol.wire import VERSION, DelegationError
 
 
 async def status(context: Context, verb: verbs.GetStatus) -> verbs.SupervisorStatus:
@@ -26,6 +26,8 @@ async def status(context: Context, verb: verbs.GetStatus) -> verbs.SupervisorSta
 
 async def shutdown(context: Context, verb: verbs.Shutdown) -> None:
     context.caller.must_be_user("shut the supervisor down")
+    if verb.if_idle and (context.forest.sessions or (context.archive.error and context.archive.unstored)):
+        raise DelegationError("It has work in hand.")
     context.supervisor.stopping.set()
 
 

@@ -115,6 +115,8 @@ async def _find_call(context: Context, prefix: str) -> tuple[str, Call | None]:
     caller, forest, archive = context.caller, context.forest, context.archive
     if prefix in caller.calls:
         return prefix, caller.calls[prefix]
+    if prefix not in forest.calls:
+        await archive.flush()
     if not caller.agent and archive.error:
         for call_id, batch in archive.unstored.copy().items():
             if prefix and any(id.startswith(prefix) for id in (call_id, batch.session_id)):

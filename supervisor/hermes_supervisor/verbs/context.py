@@ -75,7 +75,10 @@ class Context:
             raise DelegationError(
                 f"`{prefix}` is the start of several ids: {', '.join(sorted(matches)[:4])}."
             )
-        raise DelegationError(f"No id starts with `{prefix[:80]}`. `hermesctl tree` lists them.", "not_found")
+        advice = "`hermesctl tree` lists them"
+        if self.archive.error:
+            advice = f"Recent history has not been stored: {self.archive.error}"
+        raise DelegationError(f"No id starts with `{prefix[:80]}`. {advice}.", "not_found")
 
     def tops(self, found: Found) -> list[Agent]:
         """The agent, or a session's own agents, as far as they have not finished."""
