@@ -54,8 +54,6 @@ def attach(id: str, write: bool) -> int:
     keyboard = os.isatty(0) and (write or os.isatty(1))
     mode = "What you type goes to it." if write else "Watching only; --write lets you type."
     output.tell(dim(f"Attached to {node.id}. {mode} {'Ctrl-]' if keyboard else 'Ctrl-C'} detaches."))
-    if node.activity:
-        output.tell(dim(f"Now in: {one_line(node.activity)}"))
     link = _Link(AsyncClient(autostart=False), node.id, write, keyboard)
     # Unlike epoll, poll takes a file as standard input.
     runner = asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selectors.PollSelector()))
@@ -79,8 +77,13 @@ class _Link:
         tasks = [asyncio.create_task(self._show())]
         if self._write or self._keyboard:
             tasks.append(asyncio.create_task(self._type()))
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        return any([task.result() for task in done])  # noqa: C419  # Every task's error is collected.
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            return any(task.result() for task in done)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)  # Or asyncio would print them at exit.
 
     def close(self) -> None:
         """Undo what the agent's programs did to the user's terminal, even in the middle of a code."""

@@ -19,10 +19,10 @@ class Top(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
 
     def __init__(self, home: Home) -> None:
-        super().__init__()
+        super().__init__(ansi_color=True)  # Else NO_COLOR would draw black on black.
         self.theme = "ansi-dark"  # The terminal's own colours, be they light or dark.
         self.animation_level = "none"
-        self.dashboard = Dashboard(home)
+        self.dashboard = Dashboard(self, home)
 
     def get_default_screen(self) -> Dashboard:
         return self.dashboard

@@ -32,7 +32,7 @@ def summary(tree: Tree, columns: int) -> Text:
 
 def alert(tree: Tree, trouble: str) -> Text:
     if trouble:
-        return Text(f" {one_line(trouble)} ", "reverse bold red")
+        return Text.styled(f" {one_line(trouble)} ", "reverse bold red")
     if not tree.approvals:
         return Text()
     waiting = f" ? {figures.plural(len(tree.approvals), 'request')} for approval: press a "

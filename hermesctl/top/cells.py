@@ -16,9 +16,9 @@ from hermesctl.views.text import one_line
 # The sizes are fixed, so that nothing shifts as the figures change. Each includes the gap to its left.
 _FIGURES = {"TIME": 7, "IDLE": 10, "TOKENS": 7, "COST": 9, "FILES": 6, "CPU": 5, "MEM": 6}
 _FIRST_TO_GO = ("FILES", "MEM", "CPU", "COST", "TOKENS", "IDLE", "TIME")
-_NARROWEST_TEXTS, _IDS_FROM = 42, 72
+_NARROWEST_TEXTS, _WIDER_GAPS_FROM, _IDS_FROM = 42, 60, 72
 _NARROWEST_STATE, _WIDEST_LABEL = 14, 70
-SHORT_ID = 8
+_SHORT_ID = 8
 
 
 class Moment(NamedTuple):
@@ -32,6 +32,7 @@ class Layout(NamedTuple):
     label: int
     state: int
     figures: tuple[str, ...]
+    gap: int
     ids: bool
 
 
@@ -44,8 +45,10 @@ def layout(columns: int, priced: bool) -> Layout:
     for name in _FIRST_TO_GO:
         if name in names and room() < _NARROWEST_TEXTS:
             names.remove(name)
-    label = max(1, min(_WIDEST_LABEL, room() * 5 // 8, room() - _NARROWEST_STATE))
-    return Layout(label, max(1, room() - label), tuple(names), room() >= _IDS_FROM)
+    gap = int(room() >= _WIDER_GAPS_FROM)
+    texts = room() - gap * len(names)
+    label = max(1, min(_WIDEST_LABEL, texts * (5 if texts >= 50 else 6) // 9, texts - _NARROWEST_STATE))
+    return Layout(label, max(1, texts - label), tuple(names), gap, texts >= _IDS_FROM)
 
 
 def heading(sizes: Layout) -> Text:
@@ -57,11 +60,11 @@ def line(row: Row, sizes: Layout, moment: Moment) -> Text:
     if row.hidden:
         label.append(f"+{row.hidden} ", "bold yellow")
     if isinstance(item, Node):
-        label.append(f"{item.id[:SHORT_ID]} " * sizes.ids, "dim").append(one_line(item.goal, sizes.label))
+        label.append(f"{item.id[:_SHORT_ID]} " * sizes.ids, "dim").append(one_line(item.goal, sizes.label))
     else:
         today = time.localtime(item.created_at)[:3] == time.localtime()[:3]
         began = time.strftime("%H:%M" if today else "%b %d", time.localtime(item.created_at))
-        label.append(f"session {one_line(item.id, 12)}", "bold").append(f" {began}", "dim")
+        label.append(f"session {one_line(item.id, 40)}", "bold").append(f" {began}", "dim")
     return _joined(label, state(row), figures_of(row, moment), sizes)
 
 
@@ -93,7 +96,7 @@ def figures_of(row: Row, moment: Moment) -> dict[str, Text]:
         cells["FILES"] = Text(str(len(files)))
     if usages := [moment.usages[node.id] for node in branch if node.live and node.id in moment.usages]:
         if loads := [usage.cpu for usage in usages if usage.cpu is not None]:
-            cells["CPU"] = Text(f"{sum(loads):.0f}%", "yellow" if sum(loads) >= 80 else "")
+            cells["CPU"] = Text.styled(f"{sum(loads):.0f}%", "yellow" if sum(loads) >= 80 else "")
         megabytes = sum(usage.memory for usage in usages) / 2**20
         cells["MEM"] = Text(f"{megabytes:.0f}M" if megabytes < 999.5 else f"{megabytes / 1024:.1f}G")
     return cells
@@ -118,5 +121,5 @@ def _joined(label: Text, doing: Text, cells: Mapping[str, Text], sizes: Layout) 
     parts: list[str | Text] = [label, " ", doing]
     for name in sizes.figures:
         cell = cells.get(name, Text())
-        parts += [" " * max(1, _FIGURES[name] - len(cell)), cell]
+        parts += [" " * max(1, _FIGURES[name] + sizes.gap - len(cell)), cell]
     return Text.assemble(*parts)

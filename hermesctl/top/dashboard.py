@@ -2,12 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal
 from textual.screen import Screen
@@ -18,6 +16,7 @@ from hermesctl.protocol.home import Home
 from hermesctl.protocol.nodes import Tree
 from hermesctl.protocol.wire import DelegationError
 from hermesctl.top import bars, dialogs, rows
+from hermesctl.top.controls import Controls
 from hermesctl.top.pane import Pane, View
 from hermesctl.top.table import Table
 from hermesctl.top.usage import Meter
@@ -34,10 +33,10 @@ class Dashboard(Screen[None]):
     AUTO_FOCUS = "Table"
     HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]] | None] = [(0, "stacked"), (150, "wide")]  # type: ignore[misc]
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("x,delete", "kill"),
-        Binding("p", "pause"),
-        Binding("r", "resume"),
-        Binding("s", "steer"),
+        Binding("x,delete", "control('kill')"),
+        Binding("p", "control('pause')"),
+        Binding("r", "control('resume')"),
+        Binding("s", "control('steer')"),
         Binding("a", "approve"),
         Binding("S", "start"),
         Binding("1", "view('steps')"),
@@ -51,12 +50,13 @@ class Dashboard(Screen[None]):
         Binding("q", "app.quit"),
     ]
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, app: App[None], home: Home) -> None:
         super().__init__()
         self._client = AsyncClient(home.root, autostart=False)  # A watcher must not undo a shutdown.
         self.table, self.pane = Table(), Pane(self._client)
         self._latest = Tree([], [], 0)
-        self._trouble = self._draft = ""
+        self._controls = Controls(app, self._client, self._tell)
+        self._trouble = ""
         self._folded: set[str] = set()
         self._notice, self._notice_until = Text(), 0.0
         self._filter = Input(placeholder="goal, state, tool, model or id", compact=True)
@@ -71,8 +71,8 @@ class Dashboard(Screen[None]):
 
     def on_mount(self) -> None:
         self.table.border_title = "Agents"
-        self.run_worker(self._follow)
-        self.run_worker(self._meter)
+        self.run_worker(self._follow())
+        self.run_worker(self._meter())
         self.set_interval(_TICK_SECONDS, self._tick)
 
     async def _follow(self) -> None:
@@ -109,10 +109,7 @@ class Dashboard(Screen[None]):
             self._any_live.set()
         else:
             self._any_live.clear()
-        dialog = self.app.screen
-        if isinstance(dialog, dialogs.Approve) and dialog.approval not in tree.approvals:
-            dialog.action_answer(None)
-            self._tell("That request was settled elsewhere.")
+        self._controls.withdraw_all_but(tree.approvals)
         self._list()
 
     def _list(self) -> None:
@@ -142,8 +139,8 @@ class Dashboard(Screen[None]):
             self.table.refresh()
             self._describe()
 
-    def _tell(self, text: str, colour: str = "yellow") -> None:
-        self._notice = Text(one_line(text), f"bold {colour}")
+    def _tell(self, text: str, colour: str) -> None:
+        self._notice = Text.styled(one_line(text), f"bold {colour}")
         self._notice_until = time.monotonic() + _NOTICE_SECONDS
         self.set_timer(_NOTICE_SECONDS + 0.1, self._describe)
         self._describe()
@@ -152,7 +149,7 @@ class Dashboard(Screen[None]):
         self._notice_until = 0
         self._describe()
 
-    def on_screen_resize(self) -> None:
+    def on_resize(self) -> None:
         self.call_after_refresh(self._list)
 
     def on_input_changed(self) -> None:
@@ -196,61 +193,11 @@ class Dashboard(Screen[None]):
 
     def action_start(self) -> None:
         if self._trouble:
-            self._ask(AsyncClient(self._client.home.root).status, "Started the supervisor.")
+            self._controls.start_supervisor()
 
-    def action_pause(self) -> None:
-        if row := self._live_row("pause"):
-            self._ask(partial(self._client.pause, row.item.id), f"Paused {row.item.id}.")
-
-    def action_resume(self) -> None:
-        if row := self._live_row("resume"):
-            self._ask(partial(self._client.resume, row.item.id), f"Resumed {row.item.id}.")
-
-    def action_kill(self) -> None:
-        if row := self._live_row("kill"):
-            kill = partial(self._ask, partial(self._client.kill, row.item.id), f"Ended {row.item.id}.")
-            self.app.push_screen(dialogs.Kill(row), lambda sure: kill() if sure else None)
-
-    def action_steer(self) -> None:
-        if row := self._live_row("steer"):
-            self.app.push_screen(dialogs.Steer(row, self._draft), partial(self._steer, row.item.id))
-
-    def _steer(self, id: str, text: str | None) -> None:
-        async def send(text: str) -> None:
-            self._draft = text  # If it is refused, the next dialog opens with it.
-            await self._client.steer(id, text)
-            self._draft = ""
-
-        if text and text.strip():
-            self._ask(partial(send, text), f"Steered {id}: it reads that at its next turn.")
+    def action_control(self, action: str) -> None:
+        if row := self.table.selected:
+            self._controls.act(action, row)
 
     def action_approve(self) -> None:
-        if not self._latest.approvals:
-            self._tell("No request is waiting for approval.")
-            return
-        selected = self.table.selected.item.id if self.table.selected else None
-        approval = min(self._latest.approvals, key=lambda each: each.agent_id != selected)
-        self.app.push_screen(dialogs.Approve(approval), partial(self._decide, approval.id))
-
-    def _decide(self, id: str, allowed: bool | None) -> None:
-        if allowed is not None:
-            verb = self._client.approve if allowed else self._client.deny
-            self._ask(partial(verb, id), "Approved." if allowed else "Denied.")
-
-    def _live_row(self, action: str) -> rows.Row | None:
-        row = self.table.selected
-        if row and not row.live:
-            self._tell(f"It has already finished, so there is nothing to {action}.")
-            return None
-        return row
-
-    def _ask(self, verb: Callable[[], Awaitable[object]], done: str) -> None:
-        async def ask() -> None:
-            try:
-                await verb()
-            except DelegationError as error:
-                self._tell(str(error), "red")
-            else:
-                self._tell(done, "green")
-
-        self.run_worker(ask)
+        self._controls.answer(self._latest.approvals, self.table.selected)

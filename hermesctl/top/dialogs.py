@@ -102,7 +102,7 @@ class Approve(Dialog[bool]):
         if self._command.at_end:
             self.action_answer(True)
         else:
-            warning = Text("There is more. Scroll to the end (↓, PgDn) to allow it.  ", "bold yellow")
+            warning = Text.styled("There is more. Scroll to the end (↓, PgDn) to allow it.  ", "bold yellow")
             self._hints.update(warning + hints([("n", "deny")]))
 
 

@@ -91,8 +91,8 @@ class Pager(ScrollView, can_focus=True):
 
 
 def _wrapped(line: Line, columns: int, exact: bool) -> Iterator[Line]:
-    lead, room = line.lead, max(2, columns - len(line.lead))
-    margin = ("│ " if lead.endswith("│ ") else "").rjust(len(lead))
+    lead, room = line.lead, max(2, columns - cell_len(line.lead))
+    margin = ("│ " if lead.endswith("│ ") else "").rjust(cell_len(lead))
     for text in visible(line.text).expandtabs().split("\n"):
         # textwrap counts characters, and a wide one takes two cells.
         for piece in [text] if exact or len(text) <= room else textwrap.wrap(text, room) or [""]:

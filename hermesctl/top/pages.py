@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 import msgspec
+from rich.cells import set_cell_size
 
 from hermesctl.protocol import events
 from hermesctl.protocol.nodes import Node
@@ -12,19 +13,19 @@ from hermesctl.top.pager import Line
 from hermesctl.views import report
 from hermesctl.views.events import clock, describe, outcome, tool_figures
 from hermesctl.views.states import LOOKS
+from hermesctl.views.text import one_line
 
 _EXCERPT_LINES, _EXCERPT_CHARS = 4, 400
 _QUOTE = "│ "
-_LABEL = 10
+_LABEL, _NAME = 10, 16
 
 
 class _CommandReply(msgspec.Struct):
     output: str
 
 
-def step(event: events.Event, *, named: bool) -> Iterator[Line]:
-    """`named` says whose step it is, for a list that holds several agents'."""
-    lead = f"{clock(event.at)} " + f"{event.agent_id[:4]} " * named
+def step(event: events.Event) -> Iterator[Line]:
+    lead = f"{clock(event.at)} "
     under, quote = " " * len(lead), " " * len(lead) + _QUOTE
     match event:
         case events.Prompted(kind="system" | "task") | events.Started():
@@ -45,7 +46,7 @@ def step(event: events.Event, *, named: bool) -> Iterator[Line]:
                 )
             if (event.exit_code is not None or not event.ok) and (output := _output(event).strip()):
                 yield Line(_tail(output), "dim", quote)
-            yield Line(f"{mark} {tool_figures(event)}", colour, lead if named else under)
+            yield Line(f"{mark} {tool_figures(event)}", colour, under)
         case events.ApprovalNeeded(approval=approval):
             yield Line(f"? needs approval: {approval.reason}", "magenta", lead)
         case events.Ended(result=result):
@@ -53,6 +54,14 @@ def step(event: events.Event, *, named: bool) -> Iterator[Line]:
             yield Line(_head(f"{mark} {describe(event)}"), f"bold {colour}", lead)
         case _:
             yield Line(_head(describe(event)), "yellow", lead)
+
+
+def step_among_others(event: events.Event, goal: str) -> Iterator[Line]:
+    """Briefer, for a list of several agents' steps."""
+    routine = isinstance(event, events.ToolEnded) and event.ok and not event.exit_code
+    if not routine and not isinstance(event, events.Queued | events.Replied):
+        name = set_cell_size(one_line(goal, _NAME), _NAME)
+        yield from (line._replace(lead=f"{clock(event.at)} {name} ") for line in list(step(event))[-1:])
 
 
 def terminal(data: bytes) -> list[Line]:

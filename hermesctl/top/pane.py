@@ -8,8 +8,10 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import Static
+from textual.worker import Worker
 
 from hermesctl.client import AsyncClient
+from hermesctl.protocol.events import Queued
 from hermesctl.protocol.nodes import Node
 from hermesctl.protocol.wire import DelegationError
 from hermesctl.top import cells, pages
@@ -31,6 +33,7 @@ class Pane(Vertical):
         self._client = client
         self._state, self._figures = Static(id="state"), Static(id="figures")
         self._subject: object = None
+        self._filling: Worker[None] | None = None
 
     def compose(self) -> ComposeResult:
         yield self._state
@@ -40,7 +43,8 @@ class Pane(Vertical):
     def show(self, row: Row, moment: cells.Moment, connected: bool) -> None:
         """Cheap to repeat: the text is fetched again only if it is of something else."""
         item = row.item
-        self._state.update(cells.state(row), layout=False)
+        name = one_line(item.goal if isinstance(item, Node) else "Session", max(20, self.size.width * 3 // 5))
+        self._state.update(Text.assemble((name, "bold"), "  ", cells.state(row)), layout=False)
         self._figures.update(_labelled(cells.figures_of(row, moment)), layout=False)
         # A live agent's steps and terminal follow it by themselves. A report does not, nor an idle session.
         if isinstance(item, Node):
@@ -56,7 +60,7 @@ class Pane(Vertical):
             for number, view in enumerate(get_args(View), 1)
         )
         self.border_subtitle = Text(one_line(item.id))
-        self.run_worker(partial(self._fill, row), exclusive=True)
+        self._filling = self.run_worker(partial(self._fill, row), exclusive=True)
 
     async def _fill(self, row: Row) -> None:
         self.pager.clear(follow=self.view != "report")
@@ -76,10 +80,16 @@ class Pane(Vertical):
             self._say("The supervisor is not running." if error.cause == "unavailable" else str(error))
 
     async def _follow_steps(self, id: str, of_session: bool) -> None:
-        cursor = 0
+        cursor, goals = 0, {}
         while True:
             page = await self._client.logs(id, cursor=cursor, timeout=None, descendants=of_session)
-            self.pager.extend([line for event in page.events for line in pages.step(event, named=of_session)])
+            lines: list[Line] = []
+            for event in page.events:
+                if isinstance(event, Queued):
+                    goals[event.agent_id] = event.goal[:100]
+                goal = goals.get(event.agent_id, event.agent_id)
+                lines += pages.step_among_others(event, goal) if of_session else pages.step(event)
+            self.pager.extend(lines)
             if not (page.more or page.live):
                 return
             cursor = page.cursor

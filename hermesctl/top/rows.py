@@ -31,7 +31,7 @@ def agents(tree: Tree) -> list[Node]:
 def flatten(tree: Tree, wanted: str = "", folded: Collection[str] = ()) -> list[Row]:
     """An agent is listed if it has every word of `wanted`, or a descendant does. A filter opens folds."""
     words = wanted.casefold().split()
-    rows = []
+    rows: list[Row] = []
     for session in sorted(tree.sessions, key=lambda each: (_live(each), each.created_at), reverse=True):
         if not words or any(_leads_to(node, words) for node in session.children):
             rows += _rows(session, "", "", words, () if words else folded)

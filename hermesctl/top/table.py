@@ -65,7 +65,9 @@ class Table(ScrollView, can_focus=True):
             self._index = next((places[row.item.id] for row in heirs if row.item.id in places), 1)
         self.rows, self._index = rows, max(0, min(self._index, len(rows) - 1))
         self._priced = any(row.item.cost_usd for row in rows)
-        self.virtual_size = Size(0, len(rows) + 1)
+        if self.virtual_size.height != len(rows) + 1:
+            self.virtual_size = Size(0, len(rows) + 1)
+            self.refresh(layout=True)
         if 0 <= line < self._page:
             if self.scroll_offset.y:
                 self.scroll_to(y=self._index - line, animate=False, force=True)
