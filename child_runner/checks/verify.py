@@ -6,9 +6,9 @@ from child_runner.terminal.fresh import run_fresh
 from child_runner.toolbox import Toolbox
 from child_runner.tools.base import Effect, Outcome, RunsCommand, Tool
 from child_runner.workspace import Workspace
+from hermesctl.protocol.events import VERIFY_CALL_ID
 from hermesctl.protocol.results import Verification
 
-VERIFY_CALL_ID = "verify"
 _TIMEOUT_SECONDS = 3600
 _TAIL_CHARS = 4000
 

@@ -9,6 +9,9 @@ import msgspec
 
 from hermesctl.protocol.results import Denial, Result, Tokens, Verification
 
+# The `call_id` of a task's `verify` command, which no model asked for.
+VERIFY_CALL_ID = "verify"
+
 
 class ToolCall(msgspec.Struct, frozen=True):
     """`arguments` is the JSON text as the model wrote it, which may be broken."""

@@ -51,6 +51,7 @@ def test_verify_fails_after_two_repairs_whatever_the_child_did_to_its_own_shell(
     assert (result.status, result.exit_reason, result.api_calls) == ("failed", "verify_failed", 4)
     assert (result.verification.command, result.verification.exit_code) == ("ls bin", 2)
     assert "No such file" in result.verification.output
+    assert (len(result.tool_trace), result.evidence[-1]) == (1, "verify: `ls bin` FAILED")
 
 
 def test_verify_gets_no_repair_beyond_the_turns_and_no_pass_when_it_is_denied(rig):

@@ -49,6 +49,8 @@ class Tally:
                     self._text = event.text.strip() or self._text
             case events.ToolStarted():
                 self.running_tool = event
+            case events.ToolEnded(call_id=events.VERIFY_CALL_ID):
+                self.running_tool = None
             case events.ToolEnded():
                 target = self.running_tool.target[:_TRACE_TARGET_CHARS] if self.running_tool else ""
                 entry = TraceEntry(
