@@ -37,7 +37,7 @@ def demo(as_json: bool) -> int:
     passed = all(check.held for check in checks)
     lines = [
         *(
-            f"\n{report.result_report(result, node.goal)}"
+            f"\n{report.result_report(result, node.goal, output.columns())}"
             for result, node in zip(batch.results, nodes, strict=True)
         ),
         "",

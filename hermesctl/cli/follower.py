@@ -10,6 +10,7 @@ from hermesctl.protocol import events
 from hermesctl.protocol.ancestry import below_an_agent
 from hermesctl.protocol.results import Batch
 from hermesctl.protocol.verbs import Ticket, Update
+from hermesctl.protocol.wire import DelegationError
 from hermesctl.views.events import log_line
 from hermesctl.views.progress import Progress
 from hermesctl.views.report import batch_report
@@ -69,7 +70,8 @@ class Follower:
             output.emit(batch)
         else:
             output.say(
-                ("\n" if os.isatty(1) and not self._quiet else "") + batch_report(batch, self.progress.goals)
+                ("\n" if os.isatty(1) and not self._quiet else "")
+                + batch_report(batch, self._goals(batch), output.columns())
             )
         return self.status(batch)
 
@@ -77,6 +79,14 @@ class Follower:
         if self.interrupted:
             return output.INTERRUPTED
         return output.COMPLETED if batch.completed else output.NOT_COMPLETED
+
+    def _goals(self, batch: Batch) -> dict[str, str]:
+        """A call that ended before we followed it came without its tree."""
+        if not self.progress.goals:
+            with contextlib.suppress(DelegationError):  # The results matter more than their titles.
+                sessions = self.client.tree(batch.session_id).sessions
+                return {node.id: node.goal for session in sessions for node in session.children}
+        return self.progress.goals
 
     def _warn(self, warnings: list[str]) -> None:
         for warning in warnings:
@@ -90,7 +100,7 @@ class Follower:
             for event in update.events:
                 if isinstance(event, events.Ended):
                     self._screen.print_above(self.progress.completion(event, self._screen.columns))
-                elif isinstance(event, events.Denied | events.Noted):
+                elif isinstance(event, events.Noted):
                     self._screen.print_above(log_line(event))
         elif not self._quiet and (lines := [log_line(event) for event in update.events if _is_news(event)]):
             output.tell("\n".join(lines))

@@ -27,6 +27,8 @@ def wait(id: str, timeout: float | None, quiet: bool, as_json: bool) -> int:
       id=$(hermesctl delegate --detach "audit the dependencies")
       hermesctl wait "$id"
     """
+    if timeout is not None and math.isnan(timeout):
+        raise click.BadParameter("it is not a number.", param_hint="--timeout")
     follower = Follower(Client(), quiet=quiet)
     try:
         return follower.report(follower.wait(id, None if timeout == math.inf else timeout), as_json)

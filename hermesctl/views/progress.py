@@ -47,9 +47,9 @@ class Progress:
                     event.call_id: Detail(text, "completed" if event.ok and not event.exit_code else "failed")
                 }
             case events.Verified(verification=check):
-                return {
-                    str(event.at): Detail(verdict(check), "completed" if check.exit_code == 0 else "failed")
-                }
+                # It ran as the latest terminal call, whose line it takes over.
+                latest = next(reversed(self._calls[event.agent_id]), "")
+                return {latest: Detail(verdict(check), "completed" if check.exit_code == 0 else "failed")}
         return {}
 
     def completion(self, ended: events.Ended, columns: int) -> str:

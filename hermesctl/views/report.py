@@ -1,6 +1,7 @@
 """Results, for a person. A child's words are indented; what starts at the margin was observed."""
 
 import json
+import textwrap
 from collections.abc import Iterator, Mapping
 
 from click import style
@@ -8,12 +9,12 @@ from click import style
 from hermesctl.protocol.results import Batch, Result
 from hermesctl.views import figures
 from hermesctl.views.states import badge
-from hermesctl.views.text import indented, one_line
+from hermesctl.views.text import indented, one_line, visible
 
 
-def batch_report(batch: Batch, goals: Mapping[str, str]) -> str:
+def batch_report(batch: Batch, goals: Mapping[str, str], columns: int | None = None) -> str:
     """`goals` are by agent id, and may be missing."""
-    reports = [result_report(result, goals.get(result.id, "")) for result in batch.results]
+    reports = [result_report(result, goals.get(result.id, ""), columns) for result in batch.results]
     done = sum(result.status == "completed" for result in batch.results)
     return "\n\n".join([*reports, f"{done} of {len(batch.results)} completed · {totals(batch)}"])
 
@@ -22,18 +23,25 @@ def totals(batch: Batch) -> str:
     return f"{figures.duration(batch.total_duration_seconds)} · {figures.spending(batch)}"
 
 
-def result_report(result: Result, goal: str = "") -> str:
-    lines = [
-        f"{badge(result.status)} {result.id} {style(one_line(goal, 100), bold=True) if goal else ''}".rstrip()
-    ]
+def result_report(result: Result, goal: str = "", columns: int | None = None) -> str:
+    title = one_line(goal, (columns or 120) - len(result.status) - len(result.id) - 4)
+    lines = [f"{badge(result.status)} {result.id}" + (f" {style(title, bold=True)}" if title else "")]
     if result.output is not None:
         lines.append(indented(json.dumps(result.output, indent=2, ensure_ascii=False)))
     elif result.summary:
         lines.append(indented(result.summary.strip("\n")))
     for label, text in facts(result):
+        if columns and label in ("error", "evidence"):
+            text = "\n".join(_folded(line, columns - 10) for line in visible(text).split("\n"))
         colour = "red" if label == "error" else None
         lines.append(style(f"{label + ':':10}", fg=colour, dim=not colour) + indented(text, " " * 10)[10:])
     return "\n".join(lines)
+
+
+def _folded(line: str, columns: int) -> str:
+    return textwrap.fill(
+        line, max(columns, 20), subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
 
 
 def facts(result: Result) -> Iterator[tuple[str, str]]:

@@ -15,6 +15,7 @@ _COLUMNS = ("STATE", "PID", "TIME", "TOKENS", "COST", "FILES")
 _FIRST_TO_GO = ("FILES", "PID", "TOKENS", "COST", "TIME")
 _NARROWEST_LABEL, _WIDEST_LABEL = 28, 90
 _UNBOUNDED = 200
+_SHORT_ID, _WHOLE_IDS_FROM = 8, 100
 
 
 class Detail(NamedTuple):
@@ -34,6 +35,7 @@ class _Row(NamedTuple):
     state: State | None = None
     detail_guide: str = ""
     details: Sequence[Detail] = ()
+    id: str = ""
 
 
 def doing(node: Node) -> list[Detail]:
@@ -81,7 +83,9 @@ def _rows(nodes: list[Node], stem: str, details: Details, elapsed: float) -> Ite
             "FILES": str(len(node.files_changed) or ""),
         }
         guide, label = stem + ("└ " if last else "├ "), f"{node.id} {one_line(node.goal)}"
-        yield _Row(guide, label, cells, node.state, below + ("│ " if node.children else "  "), details(node))
+        yield _Row(
+            guide, label, cells, node.state, below + ("│ " if node.children else "  "), details(node), node.id
+        )
         yield from _rows(node.children, below, details, elapsed)
 
 
@@ -100,6 +104,8 @@ def _table(rows: list[_Row], columns: int) -> list[str]:
         for name in _COLUMNS
         if any(row.cells.get(name, "") not in ("", "?") for row in rows)
     }
+    if columns < _WHOLE_IDS_FROM:
+        rows = [row._replace(label=row.id[:_SHORT_ID] + row.label.removeprefix(row.id)) for row in rows]
     wanted = min(_WIDEST_LABEL, max(len(row.guide) + width(row.label) for row in rows))
 
     def room() -> int:

@@ -69,6 +69,7 @@ def test_detached_work_is_steered_and_collected_later(rig):
     assert rig.cli_json("steer", child.id[:6], "be brief") == {"agent_ids": [child.id]}
     (rig.work / "go").touch()
     assert "be brief" in rig.cli_json("wait", session)["results"][0]["summary"]
+    assert f"{child.id} later" in rig.cli("wait", session).stdout
 
 
 def test_continue_carries_on_a_conversation(rig):
