@@ -46,7 +46,7 @@ def _settle(saved: Saved, db: Connection) -> None:
 def _unless_garbled(id: str) -> Iterator[None]:
     try:
         yield
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except msgspec.DecodeError as error:
         log.error("The record of %s cannot be read, and is left as it is: %s", id, error)
 
 

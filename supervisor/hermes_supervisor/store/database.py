@@ -38,6 +38,7 @@ def connect(path: Path) -> sqlite3.Connection:
     if not path.exists():
         os.close(os.open(path, os.O_CREAT, 0o600))  # SQLite gives its side files this file's mode.
     connection = sqlite3.connect(path, timeout=_BUSY_SECONDS)
+    connection.text_factory = lambda raw: raw.decode(errors="replace")  # A rotten byte must not bar recovery.
     try:
         version = connection.execute("PRAGMA user_version").fetchone()[0]
         if version > SCHEMA_VERSION:
