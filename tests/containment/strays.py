@@ -53,7 +53,7 @@ class Strays:
         return (self._folder / "up").exists()
 
     def living(self):
-        return {kind for kind, fifo in self._fifos.items() if _has_writer(fifo)}
+        return {kind for kind, fifo in self._fifos.items() if has_writer(fifo)}
 
     def close(self):
         (self._folder / "refork.py").unlink()
@@ -61,7 +61,7 @@ class Strays:
             os.close(fifo)
 
 
-def _has_writer(fifo):
+def has_writer(fifo):
     try:
         while os.read(fifo, 64):
             pass

@@ -1,4 +1,4 @@
-"""Every kind of stray against every ending, below an orchestrator and below the child that it delegates to."""
+"""Every kind of stray against every ending, below an orchestrator and below its child."""
 
 import itertools
 import os

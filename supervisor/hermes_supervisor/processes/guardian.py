@@ -1,10 +1,11 @@
 """Makes a child the keeper of everything below it, even when the layers above are killed outright."""
 
+import _thread
 import contextlib
 import os
+import select
 import signal
-import sys
-import threading
+import time
 
 import setproctitle
 
@@ -13,11 +14,13 @@ from hermes_supervisor.processes import family
 from hermes_supervisor.processes.sweep import run_blocking, sweep_own
 from hermesctl.protocol.ancestry import CHILD_TITLE, Stat
 
+_EVERY_SIGNAL = signal.valid_signals()
+
 
 def stand_guard(fork_server: int) -> None:
     def die_if_orphaned(*_: object) -> None:
         if os.getppid() != fork_server:
-            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+            signal.pthread_sigmask(signal.SIG_BLOCK, _EVERY_SIGNAL)
             signal.signal(signal.SIGALRM, signal.SIG_IGN)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             try:
@@ -29,17 +32,21 @@ def stand_guard(fork_server: int) -> None:
     setproctitle.setproctitle(f"{CHILD_TITLE} (spare)")
     kernel.become_subreaper()
     signal.signal(signal.SIGCHLD, _Reaper().on_signal)
-    # SIGCONT wakes a paused child, and its handler runs inside a long regex. A watcher thread does neither.
+    # SIGCONT wakes a paused child, and its handler runs inside a long regex. A thread alone does neither.
     signal.signal(signal.SIGCONT, die_if_orphaned)
-    threading.setprofile(_leave_sigcont_to_main_thread)
     kernel.signal_on_parent_death(signal.SIGCONT)
     die_if_orphaned()
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _EVERY_SIGNAL)  # The thread inherits this.
+    _thread.start_new_thread(_repeat_the_signal, (os.pidfd_open(fork_server), _thread.get_ident()))
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def _leave_sigcont_to_main_thread(*_: object) -> None:
-    """Runs as each thread starts. A signal that another thread took would leave the main one asleep."""
-    sys.setprofile(None)
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCONT])
+def _repeat_the_signal(fork_server_pidfd: int, main_thread: int) -> None:
+    """Python sleeps through a signal that comes just before a blocking call, or goes to another thread."""
+    select.select([fork_server_pidfd], [], [])
+    while True:
+        time.sleep(0.02)
+        signal.pthread_kill(main_thread, signal.SIGCONT)
 
 
 class _Reaper:

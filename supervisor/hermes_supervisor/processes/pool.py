@@ -21,8 +21,12 @@ from hermesctl.protocol.home import Home
 
 SPARES = 3
 _MOST_FORKS_AT_ONCE = 32
-# Left free so that the supervisor can always sweep, store and answer.
-_RESERVED_DESCRIPTORS = 32
+# Left free for callers, sweeps and the archive. ZeroMQ aborts the process if it cannot accept a connection.
+_RESERVED_DESCRIPTORS = 64
+_DESCRIPTORS_A_CHILD = 2
+_NO_DESCRIPTORS = (
+    "the supervisor is out of file descriptors. Run fewer children at once, or raise `ulimit -Hn`"
+)
 _SWEEP_ATTEMPTS = 100
 _REPORTS: msgspec.msgpack.Decoder[Report] = msgspec.msgpack.Decoder(Report)
 _UP = msgspec.msgpack.Decoder(list[Up])
@@ -91,13 +95,15 @@ class Pool:
         wanted = len(self._waiters) + spares - len(self._spares)
         if self._closed or self._burial or wanted <= len(self._starting):
             return
+        room = _room_for_children()
         try:
-            if not self.server:
+            if room <= 0 and not self._starting:
+                self._fail_all(_NO_DESCRIPTORS)
+            elif not self.server:
                 self._adopt(launch(self._home))
         except OSError as error:
-            while self._waiters:
-                self._fail_one(f"the fork server cannot be started: {error}")
-        while self.server and len(self._starting) < min(wanted, _MOST_FORKS_AT_ONCE):
+            self._fail_all(f"the fork server cannot be started: {error}")
+        while self.server and len(self._starting) < min(wanted, room, _MOST_FORKS_AT_ONCE):
             # ZeroMQ keeps routing ids that start with a zero byte for itself.
             worker = Worker(b"w" + os.urandom(16), self._deliver)
             try:
@@ -135,18 +141,15 @@ class Pool:
                     self._lose(worker, Exit(cause, report.killed))
 
     def _check_forked(self, worker: Worker) -> None:
-        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         if worker.pidfd is not None:
             os.set_inheritable(worker.pidfd, False)
-            # The kernel hands out the lowest free number, so a high one means that few are left.
-            if worker.pidfd < limit - _RESERVED_DESCRIPTORS:
-                self._check_ready(worker)
-                return
+            self._check_ready(worker)
+            return
         assert self.server
         with contextlib.suppress(ConnectionError):
             self.server.control.send(KILL + worker.token)
         self._starting.discard(worker)
-        self._fail_one(f"the supervisor is out of file descriptors (its limit is {limit})")
+        self._fail_one(_NO_DESCRIPTORS)
 
     def _check_ready(self, worker: Worker) -> None:
         if self.server and worker.said_ready and worker.pid and worker in self._starting:
@@ -174,6 +177,11 @@ class Pool:
         if len(self._waiters) > len(self._starting):
             self._waiters.pop().set_exception(SpawnError(cause))
         self._loop.call_soon(self._fill, 0)
+
+    def _fail_all(self, cause: str) -> None:
+        while self._waiters:
+            if not (waiter := self._waiters.pop()).done():
+                waiter.set_exception(SpawnError(cause))
 
     def _bury(self) -> None:
         assert self.server
@@ -210,6 +218,16 @@ class Pool:
             self._lose(worker, Exit(f"the fork server died (see {self._home.log})", []))
         self._burial = None
         self._fill(SPARES if self._healthy else 0)
+
+
+def _room_for_children() -> int:
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    try:
+        # Since Linux 6.2, the folder's size is the number of open descriptors.
+        used = os.stat("/proc/self/fd").st_size or len(os.listdir("/proc/self/fd"))
+    except OSError:
+        return 0
+    return (limit - used - max(_RESERVED_DESCRIPTORS, limit // 8)) // _DESCRIPTORS_A_CHILD
 
 
 def _cause(status: int) -> str:

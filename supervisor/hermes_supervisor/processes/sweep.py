@@ -67,12 +67,15 @@ class Sweep:
             family.send(shell, SIGSTOP)
         asked = [p for p in living if p.pid not in self._shells and family.send(p, SIGTERM, SIGCONT)]
         deadline = time.monotonic() + grace
-        while asked and time.monotonic() < deadline:
+        pause = _STEP_SECONDS
+        while asked and (left := deadline - time.monotonic()) > 0:
             now = family.look(asked[-1].pid)
             if now is None or family.is_dead(now):
                 asked.pop()
             else:
-                yield 2 * _STEP_SECONDS
+                # Many sweeps that all looked often would take the processor from those that they wait for.
+                pause = min(2 * pause, grace / 4)
+                yield min(pause, left)
 
     def _kill(self) -> Steps[None]:
         """Done when a pass meets nothing alive and no new corpse, which might have forked before it died."""
