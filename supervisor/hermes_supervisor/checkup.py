@@ -29,7 +29,7 @@ from hermesctl.protocol.wire import DelegationError
 _ENDPOINT_SECONDS = 20
 _LOW_DISK_BYTES = 100 * 1024 * 1024
 _REMEDIES: dict[Fault, str] = {
-    "auth": "Put a valid key where the line on the key says that this one came from.",
+    "auth": "Put a valid key where the line above says that this one came from.",
     "billing": "Add credit to the account, or raise its spending limit.",
     "rate_limit": "Wait, or add keys to the pool.",
     "transient": "Check that the server is up, and check base_url and the proxy variables.",
@@ -54,9 +54,11 @@ def model_findings(home: Home, origin: Origin, seconds: float = _ENDPOINT_SECOND
     try:
         target = resolve(config, [delegation_choice(config)]).targets[0]
     except DelegationError as error:
-        yield Finding("key", "problem", mask(str(error)), "Then run this again, to check the endpoint.")
+        yield Finding(
+            "model, key", "problem", mask(str(error)), "Then run this again, to check the endpoint."
+        )
         return
-    yield Finding("key", "ok", mask(target.explanation))
+    yield Finding("model, key", "ok", mask(target.explanation))
     finding = _endpoint(target, config.settings.network, seconds)
     yield msgspec.structs.replace(finding, detail=mask(finding.detail))
 

@@ -22,7 +22,17 @@ def test_a_sound_set_up_passes_after_one_request_that_is_dropped_at_its_first_to
     report = json.loads(done.stdout)
     assert (done.returncode, report["ok"]) == (0, True)
     subjects = {finding["subject"] for finding in report["findings"]}
-    assert subjects >= {"config", "key", "endpoint", "kernel", "sandbox", "bash", "git", "archive", "service"}
+    assert subjects >= {
+        "config",
+        "model, key",
+        "endpoint",
+        "kernel",
+        "sandbox",
+        "bash",
+        "git",
+        "archive",
+        "service",
+    }
     assert [seen.headers["authorization"] for seen in rig.model.seen] == [f"Bearer {KEY}"]
     assert KEY not in done.stdout
 
@@ -51,7 +61,7 @@ def test_a_mistake_in_the_config_or_a_missing_key_is_named_and_nothing_is_sent(r
     rig.configure(max_iterations="many")
     assert "max_iterations" in faults(rig)["config"].detail
     rig.configure({"model": {"default": "m", "base_url": rig.model.base_url, "api_key": "${UNSET_KEY}"}})
-    assert "UNSET_KEY" in faults(rig)["key"].detail
+    assert "UNSET_KEY" in faults(rig)["model, key"].detail
     assert not rig.model.seen
 
 
