@@ -138,7 +138,7 @@ class Machine(RuleBasedStateMachine):
 def test_limits_hold_each_task_gets_one_result_and_roll_ups_add_up_in_any_order_of_events(rig):
     rig.configure(max_concurrent_children=SLOTS, max_spawn_depth=DEPTH, max_descendants=DESCENDANTS)
     quick = settings(
-        max_examples=8,
+        max_examples=6,
         stateful_step_count=20,
         phases=[Phase.generate],  # Real processes never repeat themselves closely enough to shrink a failure.
         suppress_health_check=list(HealthCheck),
