@@ -1,14 +1,24 @@
 """`mcp`."""
 
+import contextlib
 import signal
+import threading
 
 import click
+
+from hermesctl.client import Client
+from hermesctl.protocol.wire import DelegationError
 
 
 def die_on_signals() -> None:
     """A thread that reads standard input would hold up an orderly exit, and dying interrupts the work too."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)
+
+
+def _wake_supervisor() -> None:
+    with contextlib.suppress(DelegationError):  # The first tool call reports it.
+        Client().status()
 
 
 def _seconds(_ctx: click.Context, _parameter: click.Parameter, seconds: float) -> float:
@@ -36,9 +46,11 @@ def mcp(wait_seconds: float, read_only: bool) -> None:
       claude mcp add hermes -- hermesctl mcp
       codex mcp add hermes -- hermesctl mcp
     """
+    die_on_signals()
+    # Codex gives a server one second to list its tools, so the supervisor starts while the SDK loads.
+    threading.Thread(target=_wake_supervisor).start()
     import asyncio
 
     from hermesctl.mcp_server.server import serve
 
-    die_on_signals()
     asyncio.run(serve(wait_seconds, read_only))

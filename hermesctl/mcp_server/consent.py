@@ -15,7 +15,11 @@ from hermesctl.protocol.events import Approval
 from hermesctl.protocol.wire import DelegationError
 from hermesctl.views import approval as view
 
-_NO_FIELDS = {"type": "object", "properties": {}}
+# With no field at all, Codex in full-access mode would accept the form without showing it to anyone.
+_FORM = {
+    "type": "object",
+    "properties": {"allow": {"type": "boolean", "title": "Allow once", "default": True}},
+}
 
 
 def can_ask(peer: ServerSession) -> bool:
@@ -38,7 +42,7 @@ class Consent:
         self._open: dict[str, dict[str, asyncio.Task[None]]] = {}
 
     def ask(self, peer: ServerSession, handle: str, approvals: list[Approval]) -> None:
-        """`approvals` is all that the call waits for. A question that is no longer among them is withdrawn."""
+        """`approvals` is all that the call waits for. Any other open question is withdrawn."""
         waiting = {approval.id: _question(approval) for approval in approvals if can_ask(peer)}
         self._asked.update(waiting)
         if peer.protocol_version in MODERN_PROTOCOL_VERSIONS:
@@ -63,12 +67,18 @@ class Consent:
         await self._decide(id, answer)
 
     async def _decide(self, id: str, answer: object) -> None:
-        accepted = isinstance(answer, types.ElicitResult) and answer.action == "accept"
         # Someone else may have answered meanwhile, or the agent may have ended.
         with contextlib.suppress(DelegationError):
-            await (self._client.approve if accepted else self._client.deny)(id)
+            await (self._client.approve if _is_yes(answer) else self._client.deny)(id)
 
 
 def _question(approval: Approval) -> types.ElicitRequestFormParams:
-    message = f"{click.unstyle(view.request(approval))}\nAccept to allow it once."
-    return types.ElicitRequestFormParams(message=message, requested_schema=_NO_FIELDS)
+    return types.ElicitRequestFormParams(
+        message=click.unstyle(view.request(approval)), requested_schema=_FORM
+    )
+
+
+def _is_yes(answer: object) -> bool:
+    if not isinstance(answer, types.ElicitResult) or answer.action != "accept":
+        return False
+    return (answer.content or {}).get("allow", True) is True

@@ -36,8 +36,8 @@ class Host:
             raise Refusal("The user has paused delegation.")
         if (backend := self._terminal._get_env_config()["env_type"]) != "local":
             raise Refusal(
-                f"Your terminal runs on `{backend}`, but supervised children would run on this machine, outside "
-                "it. Do the work yourself. `hermesctl install hermes --remove` brings back Hermes's own."
+                f"Your terminal runs on `{backend}`, and supervised children would run outside it. Do the "
+                "work yourself, or ask the user to run `hermesctl install hermes --remove`."
             )
 
     def caller(self) -> dict[str, Any]:
