@@ -107,6 +107,7 @@ def test_with_nobody_to_ask_the_answer_is_no_at_once(rig, depth):
     record, seen = at_depth(rig, depth, RISKY, "done")
     assert "nobody is there to ask" in seen[-1].last
     assert [denial.target for denial in record.result.denied] == ["rm -rf .git"]
+    assert record.result.evidence == ["changed: no file", "denied: terminal rm -rf .git"]
     assert (rig.work / ".git").exists()
 
 

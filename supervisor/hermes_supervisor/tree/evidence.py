@@ -13,7 +13,7 @@ _OTHERS = 3
 def evidence(tally: Tally, workdir: str, *, read_only: bool) -> list[str]:
     lines = []
     root = tally.worktree.path if tally.worktree else workdir
-    commands = [entry for entry in tally.trace if entry.tool == "terminal" and entry.target]
+    commands = [entry for entry in tally.trace if entry.tool == "terminal" and _ran(entry)]
     if tally.changes:
         files = [
             f"{_short(path.removeprefix(f'{root}/'), 100)} +{added} -{removed}"
@@ -46,10 +46,14 @@ def evidence(tally: Tally, workdir: str, *, read_only: bool) -> list[str]:
     return lines
 
 
+def _ran(entry: TraceEntry) -> bool:
+    return entry.status != "error" or entry.exit_code is not None
+
+
 def _ending(entry: TraceEntry) -> str:
     if entry.exit_code is not None:
         return f"exit {entry.exit_code}"
-    return "unfinished" if entry.status == "unfinished" else "no exit code"
+    return "unfinished" if entry.status == "unfinished" else "left running"
 
 
 def _some(items: Sequence[str], most: int) -> str:
@@ -57,5 +61,5 @@ def _some(items: Sequence[str], most: int) -> str:
 
 
 def _short(text: str, most: int = 50) -> str:
-    text = " ".join(text.split())
+    text = " ".join(text.strip().replace("\n", " ⏎ ").split())
     return text if len(text) <= most else text[: most - 1] + "…"
