@@ -71,8 +71,8 @@ def line(row: Row, sizes: Layout, moment: Moment) -> Text:
 def state(row: Row) -> Text:
     node = row.item
     if not isinstance(node, Node):
-        branch = row.branch
-        return Text(f"{sum(not each.live for each in branch)} of {len(branch)} ended", "dim")
+        live = [each.live for each in row.branch]
+        return Text.styled(f"{sum(live)} of {len(live)} live" if any(live) else "ended", "dim")
     mark, colour = LOOKS[node.state]
     if node.state == "running":
         tool, _, target = one_line(node.activity or "thinking").partition(" ")

@@ -32,22 +32,24 @@ _GONE = "The supervisor has stopped. Press S to start it, or wait for another."
 class Dashboard(Screen[None]):
     AUTO_FOCUS = "Table"
     HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]] | None] = [(0, "stacked"), (150, "wide")]  # type: ignore[misc]
+    # With priority, a key takes effect before the next is routed, so text typed straight after `/` or `s`
+    # is never read as commands. A focused input still keeps its own characters.
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("x,delete", "control('kill')"),
-        Binding("p", "control('pause')"),
-        Binding("r", "control('resume')"),
-        Binding("s", "control('steer')"),
-        Binding("a", "approve"),
-        Binding("S", "start"),
-        Binding("1", "view('steps')"),
-        Binding("2", "view('terminal')"),
-        Binding("3", "view('report')"),
-        Binding("space", "fold"),
+        Binding("x", "control('kill')", priority=True),
+        Binding("p", "control('pause')", priority=True),
+        Binding("r", "control('resume')", priority=True),
+        Binding("s", "control('steer')", priority=True),
+        Binding("a", "approve", priority=True),
+        Binding("S", "start", priority=True),
+        Binding("1", "view('steps')", priority=True),
+        Binding("2", "view('terminal')", priority=True),
+        Binding("3", "view('report')", priority=True),
+        Binding("space", "fold", priority=True),
         Binding("enter", "zoom"),
-        Binding("slash", "filter"),
+        Binding("slash", "filter", priority=True),
         Binding("escape", "back"),
-        Binding("question_mark", "help"),
-        Binding("q", "app.quit"),
+        Binding("question_mark", "help", priority=True),
+        Binding("q", "app.quit", priority=True),
     ]
 
     def __init__(self, app: App[None], home: Home) -> None:

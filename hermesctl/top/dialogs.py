@@ -6,6 +6,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
+from textual.events import Paste
 from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Input, Static
@@ -70,9 +71,14 @@ class Kill(Dialog[bool]):
         super().__init__(f"Kill {_name(row)}?", [("y", "kill"), ("n", "leave it")], *_goal(row), effect)
 
 
+class _Message(Input):
+    def on_paste(self, event: Paste) -> None:
+        event.text = " ".join(event.text.splitlines())  # `Input` would keep the first line alone.
+
+
 class Steer(Dialog[str]):
     def __init__(self, row: Row, draft: str) -> None:
-        field = Input(draft, placeholder="It reads this at its next turn", compact=True)
+        field = _Message(draft, placeholder="It reads this at its next turn", compact=True)
         super().__init__(f"Steer {_name(row)}", [("enter", "send"), ("esc", "cancel")], *_goal(row), field)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:

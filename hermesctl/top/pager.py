@@ -84,10 +84,10 @@ class Pager(ScrollView, can_focus=True):
         self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        index, base = self.scroll_offset.y + y, self.rich_style
+        index = self.scroll_offset.y + y
         text, style, lead = self._rows[index] if index < len(self._rows) else Line("")
-        strip = Strip([Segment(lead, base + Style(dim=True)), Segment(text, base + Style.parse(style))])
-        return strip.adjust_cell_length(self._columns, base)
+        strip = Strip([Segment(lead, Style(dim=True)), Segment(text, Style.parse(style))])
+        return strip.adjust_cell_length(self._columns, Style.null())
 
 
 def _wrapped(line: Line, columns: int, exact: bool) -> Iterator[Line]:

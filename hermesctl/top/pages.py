@@ -15,7 +15,8 @@ from hermesctl.views.events import clock, describe, outcome, tool_figures
 from hermesctl.views.states import LOOKS
 from hermesctl.views.text import one_line
 
-_EXCERPT_LINES, _EXCERPT_CHARS = 4, 400
+_EXCERPT_LINES, _EXCERPT_CHARS, _BRIEF_CHARS = 4, 400, 80
+_TERMINAL_LINES = 1000
 _QUOTE = "│ "
 _LABEL, _NAME = 10, 16
 
@@ -61,12 +62,13 @@ def step_among_others(event: events.Event, goal: str) -> Iterator[Line]:
     routine = isinstance(event, events.ToolEnded) and event.ok and not event.exit_code
     if not routine and not isinstance(event, events.Queued | events.Replied):
         name = set_cell_size(one_line(goal, _NAME), _NAME)
-        yield from (line._replace(lead=f"{clock(event.at)} {name} ") for line in list(step(event))[-1:])
+        for line in list(step(event))[-1:]:
+            yield Line(one_line(line.text, _BRIEF_CHARS), line.style, f"{clock(event.at)} {name} ")
 
 
 def terminal(data: bytes) -> list[Line]:
     """A line that was redrawn, as a progress bar is, shows its last form."""
-    lines = data.decode(errors="replace").removesuffix("\n").split("\n")
+    lines = data.decode(errors="replace").removesuffix("\n").split("\n")[-_TERMINAL_LINES:]
     return [Line(line.rstrip("\r").rpartition("\r")[2]) for line in lines]
 
 

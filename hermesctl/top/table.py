@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import ClassVar
 
+from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
@@ -22,12 +23,12 @@ class Table(ScrollView, can_focus=True):
     """The selection is an agent or a session, not a position. The first line is the heading."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up,k", "move(-1)"),
-        Binding("down,j", "move(1)"),
-        Binding("pageup", "page(-1)"),
-        Binding("pagedown", "page(1)"),
-        Binding("home,g", "page(-1_000_000)"),
-        Binding("end,G", "page(1_000_000)"),
+        Binding("up,k", "move(-1)", priority=True),
+        Binding("down,j", "move(1)", priority=True),
+        Binding("pageup", "page(-1)", priority=True),
+        Binding("pagedown", "page(1)", priority=True),
+        Binding("home,g", "page(-1_000_000)", priority=True),
+        Binding("end,G", "page(1_000_000)", priority=True),
     ]
 
     class Moved(Message):
@@ -57,7 +58,7 @@ class Table(ScrollView, can_focus=True):
         before, line = self.selected, self._index - self.scroll_offset.y
         places = {row.item.id: index for index, row in enumerate(rows)}
         if before is None:
-            self._index = 1
+            self._index = next((n for n, row in enumerate(rows) if row.live and row.guide), 1)
         else:
             # If it has gone, the nearest agent that is left takes its place.
             nearest = self.rows[self._index + 1 :] + self.rows[: self._index][::-1]
@@ -68,16 +69,17 @@ class Table(ScrollView, can_focus=True):
         if self.virtual_size.height != len(rows) + 1:
             self.virtual_size = Size(0, len(rows) + 1)
             self.refresh(layout=True)
-        if 0 <= line < self._page:
-            if self.scroll_offset.y:
+        if before is None or 0 <= line < self._page:
+            if before and self.scroll_offset.y:
                 self.scroll_to(y=self._index - line, animate=False, force=True)
             self._reveal()
         self.refresh()
 
     def select(self, index: int) -> None:
-        self._index = max(0, min(index, len(self.rows) - 1))
+        before, self._index = self._index, max(0, min(index, len(self.rows) - 1))
         self._reveal()
-        self.refresh()
+        self.refresh_line(before + 1)
+        self.refresh_line(self._index + 1)
         self.post_message(self.Moved())
 
     def action_move(self, by: int) -> None:
@@ -104,11 +106,11 @@ class Table(ScrollView, can_focus=True):
         if y == 0:
             text = Text(cells.heading(sizes).plain, "bold")
         elif index >= len(self.rows):
-            return Strip.blank(columns, self.rich_style)
+            return Strip.blank(columns, Style.null())
         else:
             text = cells.line(self.rows[index], sizes, self.moment)
             if index == self._index:
                 # Reversed, so that it still shows without colour.
                 text = Text(text.plain, "reverse cyan" if self.has_focus else "reverse dim")
         strip = Strip(Text.assemble(text).render(self.app.console))
-        return strip.apply_style(self.rich_style).adjust_cell_length(columns, self.rich_style)
+        return strip.apply_style(Style.null()).adjust_cell_length(columns, Style.null())

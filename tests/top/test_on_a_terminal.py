@@ -81,6 +81,18 @@ def test_attach_restores_the_terminal_when_it_is_cut_off(rig, asking, victim):
     assert b"\x1b[?1049l" in terminal.shown
 
 
+def test_text_that_is_typed_ahead_is_never_taken_for_commands(rig):
+    rig.model.script("job", Hang())
+    rig.client.start({"tasks": [{"goal": "job one"}, {"goal": "job pxy"}]})
+    terminal = Terminal(rig, "top")
+    terminal.expect(b"2 running")
+    terminal.type(b"/pxy")
+    terminal.expect(rig.nodes()[1].id.encode())
+    assert [node.state for node in rig.nodes()] == ["running", "running"]
+    terminal.type(b"\x03")
+    assert terminal.finish() == 0
+
+
 @pytest.mark.parametrize("no_color", ["", "1"])
 def test_top_obeys_no_color_and_leaves_the_terminal_and_the_agents_as_they_were(rig, no_color):
     rig.start(Hang(), goal="patient")

@@ -2,6 +2,7 @@ import os
 import signal
 
 import pytest
+from textual.events import Paste
 
 from hermesctl import Client, DelegationError
 from hermesctl.demo.scripted_model import Hang, call
@@ -44,11 +45,14 @@ def test_keys_pause_resume_steer_and_kill_only_the_selected_agent(rig, watch):
         await user.press("x", "y")
         await user.see("■ interrupted")
         await user.select("guided")
-        await user.press("s", *"xq1", "enter")
+        await user.press("s", *"xq1")
+        user.app.post_message(Paste(" pasted\nlines"))
+        await user.see("xq1 pasted lines")
+        await user.press("enter")
         await user.see("Steered")
 
     (rig.work / "go").touch()
-    assert "xq1" in rig.client.wait(steered.call_id).results[0].summary
+    assert "xq1 pasted lines" in rig.client.wait(steered.call_id).results[0].summary
 
 
 def test_a_long_command_cannot_be_allowed_until_its_end_has_been_seen(rig, watch):
