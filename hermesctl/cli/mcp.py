@@ -39,12 +39,12 @@ def _seconds(_ctx: click.Context, _parameter: click.Parameter, seconds: float) -
 )
 @click.option("--read-only", is_flag=True, help="Every agent can inspect, and change nothing.")
 def mcp(wait_seconds: float, read_only: bool) -> None:
-    """Offer delegate_task to an MCP client, on standard input and output.
+    """Offer delegate_task to an MCP client, over stdio.
 
     \b
     Examples:
       claude mcp add hermes -- hermesctl mcp
-      codex mcp add hermes -- hermesctl mcp
+      claude mcp add scouts -- hermesctl mcp --read-only
     """
     die_on_signals()
     # Codex gives a server one second to list its tools, so the supervisor starts while the SDK loads.
