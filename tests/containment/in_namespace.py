@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from hermes_supervisor.processes.pool import SPARES
 from hermesctl.demo.scripted_model import Hang, call
 from tests.containment.strays import PYTHON
 from tests.rig import HERMESCTL, alive, until
@@ -39,16 +40,23 @@ time.sleep(100)
 """
 
 
+def try_for_pid(pid):
+    LAST_PID.write_text(str(pid - 1))
+    process = subprocess.Popen(["sleep", "100"])
+    if process.pid == pid:
+        return process
+    process.kill()
+    process.wait()
+    return None
+
+
 @contextlib.contextmanager
 def stopped_process_with_pid(pid):
     """Stopped, so that a stray SIGCONT shows too. Any other signal is left pending, or kills it."""
     if not os.access(LAST_PID, os.W_OK):
         pytest.skip("this kernel does not let a pid be chosen")
-    until(lambda: not psutil.pid_exists(pid))
-    LAST_PID.write_text(str(pid - 1))
-    with subprocess.Popen(["sleep", "100"]) as process:
+    with until(lambda: try_for_pid(pid)) as process:
         try:
-            assert process.pid == pid
             process.send_signal(signal.SIGSTOP)
             os.waitid(os.P_PID, pid, os.WSTOPPED)
             yield
@@ -131,18 +139,13 @@ def test_with_no_pid_free_a_task_fails_with_the_cause_and_the_next_one_works(rig
         pytest.skip("cannot limit pids here")
     LAST_PID.write_text("1000")
     rig.model.script("hold", Hang())
-    held = rig.client.start({"tasks": [{"goal": "hold"}] * 3})
-    fork_server = psutil.Process(rig.client.status().fork_server_pid)
-    until(lambda: len(rig.model.seen) == 3 and len(fork_server.children()) == 6)
-    before, busy = PID_MAX.read_text(), {node.pid for node in rig.nodes()}
+    held = rig.client.start({"tasks": [{"goal": "hold"}] * SPARES})  # None is left forked ahead.
+    until(lambda: len(rig.model.seen) == SPARES)
+    before = PID_MAX.read_text()
     with stopped_process_with_pid(LOWEST_REUSED_PID):
         PID_MAX.write_text(str(LOWEST_REUSED_PID + 1 + free))
         try:
-            for spare in fork_server.children():
-                if spare.pid not in busy:
-                    spare.kill()
-            until(lambda: len(fork_server.children()) == 3)
-            until(lambda: cause in rig.run("done").error, seconds=10)
+            assert cause in rig.run("done").error
             assert {r.status for r in rig.client.interrupt(held.call_id).results} == {"interrupted"}
         finally:
             PID_MAX.write_text(before)

@@ -1,5 +1,6 @@
 """Every kind of stray against every ending, below an orchestrator and below its child."""
 
+import contextlib
 import itertools
 import os
 import select
@@ -9,7 +10,7 @@ import psutil
 import pytest
 
 from hermesctl.demo.scripted_model import Hang, call
-from tests.containment.strays import SLEEPERS
+from tests.containment.strays import PYTHON, SLEEPERS
 from tests.rig import alive, until
 
 pytestmark = pytest.mark.usefixtures("bystander")
@@ -17,6 +18,14 @@ pytestmark = pytest.mark.usefixtures("bystander")
 LAYERS = ("caller", "child", "fork server", "supervisor")
 VICTIMS = [*itertools.combinations(LAYERS, 1), *itertools.combinations(LAYERS, 2)]
 REQUEST = {"goal": "upper", "role": "orchestrator"}
+EXITS_ON_TERM = """
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+state = open("state", "wb", buffering=0)
+state.write(b"up")
+signal.sigwait([signal.SIGTERM])
+state.write(b", asked")
+"""
 
 
 class Branch:
@@ -39,6 +48,17 @@ class Branch:
 
     def living(self):
         return set().union(*(each.living() for each in self.sets))
+
+
+def kill(*pids):
+    """All at once, and then wait for their deaths."""
+    pidfds = [os.pidfd_open(pid) for pid in pids]
+    for pidfd in pidfds:
+        with contextlib.suppress(ProcessLookupError):  # The first death may have brought it about.
+            signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+    for pidfd in pidfds:
+        select.select([pidfd], [], [], 30)
+        os.close(pidfd)
 
 
 def assert_sleepers_are_listed(result):
@@ -79,6 +99,20 @@ def test_nothing_is_left_when_a_timed_out_task_returns(rig, strays):
     assert_sleepers_are_listed(result)
 
 
+def test_a_command_is_asked_to_exit_before_it_is_killed(rig):
+    (rig.work / "polite.py").write_text(EXITS_ON_TERM)
+
+    def heard_term():
+        (rig.work / "state").write_text("")
+        ticket = rig.start(call("terminal", command=f"{PYTHON} polite.py; touch next"))
+        until((rig.work / "state").read_text)
+        rig.client.interrupt(ticket.call_id)
+        return (rig.work / "state").read_text() == "up, asked"
+
+    until(heard_term)  # On a loaded machine, it may get no turn within the grace period.
+    assert not (rig.work / "next").exists()
+
+
 def test_nothing_is_left_when_the_supervisor_is_told_to_stop(rig, strays):
     branch = Branch(rig, strays, Hang())
     rig.client.start(REQUEST)
@@ -112,8 +146,7 @@ def test_nothing_is_left_when_any_one_or_two_are_killed_outright(rig, strays, vi
             fork_server.suspend()
             rig.model.script("late", "done")
             late = rig.client.start({"tasks": [{"goal": "late"}] * 6})
-        for victim in victims:
-            os.kill(pids[victim], signal.SIGKILL)
+        kill(*(pids[victim] for victim in victims))
     finally:
         if "fork server" not in victims and state == "spawning":
             fork_server.resume()
@@ -130,10 +163,11 @@ def test_nothing_is_left_when_any_one_or_two_are_killed_outright(rig, strays, vi
 @pytest.mark.parametrize("victim", ["supervisor", "fork server"])
 def test_a_child_outlives_its_strays_so_that_a_second_kill_cannot_free_them(rig, strays, victim):
     made = strays()
-    rig.start(call("terminal", command=made.command), Hang())
-    until(made.up)
+    slow_to_sweep = "for i in {1..150}; do (sleep 60 &); done"
+    rig.start(call("terminal", command=f"{made.command}; {slow_to_sweep}"), Hang())
+    until(lambda: len(rig.model.seen) == 2)
     status, child = rig.client.status(), os.pidfd_open(rig.nodes()[0].pid)
-    os.kill(status.pid if victim == "supervisor" else status.fork_server_pid, signal.SIGKILL)
+    kill(status.pid if victim == "supervisor" else status.fork_server_pid)
     ended, _, _ = select.select([child], [], [], 30)
     living = made.living()
     os.close(child)
@@ -149,9 +183,9 @@ def test_a_paused_child_with_threads_cleans_up_when_all_above_it_die(rig, strays
     until(lambda: len(rig.model.seen) == 5 * len(sets))
     rig.client.pause(ticket.session_id)
     status = rig.client.status()
-    for number in (signal.SIGSTOP, signal.SIGKILL):
-        os.kill(status.pid, number)
-        os.kill(status.fork_server_pid, number)
+    for pid in (status.pid, status.fork_server_pid):
+        os.kill(pid, signal.SIGSTOP)
+    kill(status.fork_server_pid, status.pid)
     until(lambda: not any(made.living() for made in sets), seconds=15)
 
 
@@ -167,7 +201,7 @@ def test_the_strays_of_a_crashed_child_are_listed_and_its_siblings_are_left_alon
 def test_a_dead_fork_server_is_replaced(rig):
     assert rig.run("done").status == "completed"
     before = rig.client.status()
-    os.kill(before.fork_server_pid, signal.SIGKILL)
+    kill(before.fork_server_pid)
     until(lambda: rig.client.status().fork_server_pid not in (None, before.fork_server_pid))
     assert rig.run("done").status == "completed"
     assert [child.pid for child in psutil.Process(before.pid).children()] == [

@@ -92,7 +92,7 @@ def test_a_task_that_is_paused_before_it_starts_waits_and_outlives_the_fork_serv
         rig.client.pause(ticket.session_id)
     finally:
         fork_server.resume()
-    until(lambda: len(rig.model.seen) == 5 and len(fork_server.children()) > 5)
+    until(lambda: len(rig.model.seen) == 5 and len(fork_server.children()) >= 5)
     os.kill(fork_server.pid, signal.SIGKILL)
     until(lambda: rig.client.status().agents == 1)
     assert not any(seen.task == "late" for seen in rig.model.seen)

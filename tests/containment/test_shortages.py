@@ -9,7 +9,7 @@ import msgspec
 import psutil
 
 from hermes_supervisor.processes.launch import launch
-from hermes_supervisor.processes.pool import SPARES
+from hermes_supervisor.processes.pool import MOST_SPARES, SPARES
 from hermes_supervisor.processes.reports import KILL, Exited, Report
 from hermesctl.demo.scripted_model import Hang, call
 from tests.rig import alive, until
@@ -33,7 +33,7 @@ def no_descriptors(rig, agents):
         sockets = psutil.Process(pid).net_connections("unix")
         return sum(each.laddr.endswith("/socket") for each in sockets)
 
-    until(lambda: connections() >= agents + SPARES + len(["the listener", "this caller"]))
+    until(lambda: connections() >= max(agents, SPARES) + len(["the listener", "this caller"]))
     return descriptors(pid, 3)
 
 
@@ -49,7 +49,7 @@ def test_tasks_beyond_the_supervisors_descriptors_fail_and_the_others_finish(rig
     assert {result.status for result in results} == {"completed", "failed"}
     assert all("out of file descriptors" in result.error for result in results if result.error)
     assert rig.run("done").status == "completed"
-    until(lambda: len(psutil.Process(status.fork_server_pid).children()) <= SPARES)
+    until(lambda: len(psutil.Process(status.fork_server_pid).children()) <= MOST_SPARES)
 
 
 def test_a_supervisor_with_no_descriptor_left_still_ends_its_tasks(rig, strays):
