@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from hermes_supervisor.processes.pool import SPARES
+from hermes_supervisor.processes.pool import BURST_MEMORY_SECONDS, SPARES
 from hermes_supervisor.processes.sweep import GRACE_SECONDS
 from hermesctl import DelegationError
 from hermesctl.demo.scripted_model import Hang, Say, ScriptedModel, Seen, call
@@ -156,7 +156,7 @@ class Soak:
         return seconds
 
     def at_rest(self, descriptors: int) -> None:
-        time.sleep(2)
+        time.sleep(BURST_MEMORY_SECONDS + 2)
         ours, supervisor = _others(), psutil.Process(self._client.status().pid)
         names = Counter("zombie" if p.status() == psutil.STATUS_ZOMBIE else p.name().split()[0] for p in ours)
         expected = names.total() - names[CHILD_TITLE] == 2 and names[CHILD_TITLE] <= SPARES

@@ -17,6 +17,7 @@ from child_runner import messages
 from child_runner.messages import Down, Up
 from hermesctl.protocol.events import Event, Replied, Retrying
 from hermesctl.protocol.home import Home
+from hermesctl.protocol.sockets import readable
 from hermesctl.protocol.wire import MAX_REQUEST_BYTES
 
 T = TypeVar("T")
@@ -28,7 +29,7 @@ _ENCODER = msgspec.msgpack.Encoder()
 
 
 class Link:
-    def __init__(self, home: Home, token: bytes) -> None:
+    def __init__(self) -> None:
         self.steering: deque[str] = deque()
         self.key_cooled = False
         self.mask_display: Callable[[bytes], bytes] = lambda data: data
@@ -39,6 +40,8 @@ class Link:
         self._displayed: deque[bytes] = deque(maxlen=256)
         self._busy = self._armed = False
         self._listen_until = 0.0
+
+    def connect(self, home: Home, token: bytes) -> None:
         self._socket: zmq.Socket[bytes] = zmq.Context().socket(zmq.DEALER)
         self._socket.set(zmq.ROUTING_ID, token)
         self._socket.set(zmq.RECONNECT_IVL, -1)
@@ -46,6 +49,11 @@ class Link:
         self._socket.connect(f"ipc://{home.open_socket_path()[1]}")
         signal.signal(signal.SIGALRM, self._on_alarm)
         signal.signal(signal.SIGUSR1, self._on_nudge)
+        self._outbox.append(messages.Ready())
+        self._send()
+
+    def has_mail(self, seconds: float) -> bool:
+        return bool(self._socket.poll(round(seconds * 1000)))
 
     def emit(self, event: Event) -> None:
         """Queue an event for the next `flush`."""
@@ -72,14 +80,16 @@ class Link:
         self._busy = True
         try:
             self._send()
-            while int(self._socket.get(zmq.EVENTS)) & zmq.POLLIN:
+            while readable(self._socket):
                 self._receive()
         finally:
             self._busy = False
 
-    def ask(self, want: messages.Want | messages.Ready) -> Down:
+    def ask(self, want: messages.Want | None = None) -> Down:
+        """Wait for the answer to `want` or, with none, for the job."""
         self._busy = True
-        self._outbox.append(want)
+        if want:
+            self._outbox.append(want)
         try:
             self._send()
             while (answer := self._receive()) is None:
@@ -89,6 +99,10 @@ class Link:
             self._busy = False
 
     def _send(self) -> None:
+        if frame := self._pack():
+            self._socket.send(frame)
+
+    def _pack(self) -> bytes:
         batch = _take(self._outbox)
         if self._tokens or self._progressed:
             self._progressed = False
@@ -96,12 +110,10 @@ class Link:
         if self._displayed:
             data = self.mask_display(b"".join(_take(self._displayed)))
             batch.insert(0, messages.Displayed(data[-messages.TERMINAL_BYTES_KEPT :]))
-        if not batch:
-            return
-        frame = _ENCODER.encode(batch)
+        frame = _ENCODER.encode(batch) if batch else b""
         if len(frame) > MAX_REQUEST_BYTES:  # ZeroMQ would drop the line and tell neither side.
             raise ValueError(f"one step of this agent is over {MAX_REQUEST_BYTES >> 20} MiB")
-        self._socket.send(frame)
+        return frame
 
     def _receive(self) -> Down | None:
         match message := _DECODER.decode(self._socket.recv()):

@@ -11,6 +11,7 @@ from child_runner.link import Link
 from child_runner.messages import Assignment, Finished
 from child_runner.model import Model
 from child_runner.prompt import system_prompt
+from child_runner.providers.client import ModelClient
 from child_runner.providers.seam import ProviderError, Reply
 from child_runner.toolbox import Toolbox
 from child_runner.workspace import Workspace
@@ -29,12 +30,14 @@ _CUT = "Nothing was run: your reply was cut at the output limit. Do the work in 
 
 
 class Agent:
-    def __init__(self, job: Assignment, workspace: Workspace, link: Link) -> None:
+    def __init__(
+        self, job: Assignment, workspace: Workspace, link: Link, client: type[ModelClient] = ModelClient
+    ) -> None:
         self._job, self._workspace, self._link = job, workspace, link
         self._toolbox = Toolbox(job, workspace, link)
         self._conversation = Conversation(job.history)
         system = workspace.masker.mask(system_prompt(job, self._toolbox.names))
-        self._model = Model(job, link, self._conversation, system, self._toolbox.specs)
+        self._model = Model(job, link, self._conversation, system, self._toolbox.specs, client)
         self._report = ""
         self._turns = self._cut_replies = self._verify_repairs = self._schema_repairs = 0
         self._steering_seen = 0

@@ -1,17 +1,18 @@
 """A child's life: say that it is ready, do the one job that it is given, and wait to be torn down."""
 
 import os
+import socket
 import time
 import traceback
-from pathlib import Path
 
 import setproctitle
 
 from child_runner.guards import hooks, judge
 from child_runner.link import Link
 from child_runner.loop import Agent
-from child_runner.messages import Assignment, Finished, Ready, Seat, StopHooks
-from child_runner.providers import client
+from child_runner.messages import Assignment, Finished, Seat, StopHooks
+from child_runner.providers.network import tls_context
+from child_runner.rehearsal import rehearse
 from child_runner.settings import Skill
 from child_runner.tools.registry import TOOLS, spec_of
 from child_runner.workspace import Workspace
@@ -19,18 +20,28 @@ from hermesctl.protocol.ancestry import CHILD_TITLE
 from hermesctl.protocol.events import Noted
 from hermesctl.protocol.home import Home
 
+# Python specialises a function at its eighth call.
+_REHEARSALS = 9
+_IDLE_SECONDS = 0.01
 
-def warm() -> None:
+
+def warm(home: Home) -> None:
     """Do once, before any fork, what each child would otherwise do for itself."""
-    client.warm()
+    tls_context({})
+    socket.getaddrinfo(b"127.0.0.1", 0)
     judge.warm()
     for tool in TOOLS:
         spec_of(tool)
+    for _ in range(_REHEARSALS):
+        rehearse(home)
 
 
 def main(home: Home, token: bytes) -> None:
-    link = Link(home, token)
-    job = link.ask(Ready())
+    link = Link()
+    link.connect(home, token)
+    if not link.has_mail(_IDLE_SECONDS):
+        rehearse(home)
+    job = link.ask()
     assert isinstance(job, Assignment | StopHooks)
     seat = job.seat
     workspace = _settle(seat, home, link, job.skills if isinstance(job, Assignment) else ())
@@ -58,17 +69,8 @@ def _settle(seat: Seat, home: Home, link: Link, skills: tuple[Skill, ...]) -> Wo
     if zone := seat.settings.env.get("TZ"):
         os.environ["TZ"] = zone
         time.tzset()
-    workspace = Workspace(
-        seat.agent_id,
-        seat.session_id,
-        home,
-        Path(seat.grant.workdir),
-        seat.settings,
-        seat.grant.read_only,
-        skills,
-        link.progress,
-        link.display,
-    )
+    workspace = Workspace.of(seat, home)
+    workspace.skills, workspace.progress, workspace.display = skills, link.progress, link.display
     link.mask_display = workspace.masker.mask_bytes
     link.on_typed = lambda data: workspace.keyboard(data)
     return workspace

@@ -22,10 +22,16 @@ _SMALLEST_RECORD = 1000
 
 class Model:
     def __init__(
-        self, job: Assignment, link: Link, conversation: Conversation, system: str, tools: Sequence[ToolSpec]
+        self,
+        job: Assignment,
+        link: Link,
+        conversation: Conversation,
+        system: str,
+        tools: Sequence[ToolSpec],
+        client: type[ModelClient],
     ) -> None:
         self._job, self._link, self._conversation = job, link, conversation
-        self._system, self._tools = system, tools
+        self._system, self._tools, self._new_client = system, tools, client
         self._mask = Masker(job.seat.settings.secrets).mask
         self._index = 0
         self._lease = job.lease
@@ -139,7 +145,9 @@ class Model:
         time.sleep(seconds)
 
     def _connect(self, system: str, tools: Sequence[ToolSpec]) -> ModelClient:
-        return ModelClient(self._job.endpoints[self._index], self._job.seat.settings.network, system, tools)
+        return self._new_client(
+            self._job.endpoints[self._index], self._job.seat.settings.network, system, tools
+        )
 
     def _nearly_full(self) -> bool:
         """Some servers drop old turns and say nothing, so an overflow error cannot be waited for."""

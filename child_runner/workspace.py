@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from child_runner.masking import Masker
+from child_runner.messages import Seat
 from child_runner.settings import Settings, Skill
 from hermesctl.protocol.home import Home
 
@@ -32,6 +33,11 @@ class Workspace:
     display: Callable[[bytes], None] = lambda data: None
     keyboard: Callable[[bytes], None] = lambda data: None
     _kept: dict[Callable[["Workspace"], Any], Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, seat: Seat, home: Home) -> "Workspace":
+        grant = seat.grant
+        return cls(seat.agent_id, seat.session_id, home, Path(grant.workdir), seat.settings, grant.read_only)
 
     @cached_property
     def masker(self) -> Masker:

@@ -10,22 +10,18 @@ from child_runner.providers.chat import ChatCompletions
 from child_runner.providers.faults import no_reply, refusal
 from child_runner.providers.history import History, encodable
 from child_runner.providers.messages import Messages
-from child_runner.providers.network import tls_context
 from child_runner.providers.responses import Responses
+from child_runner.providers.route import Route
 from child_runner.providers.seam import (
     ApiMode,
-    AssistantTurn,
     Endpoint,
     ProviderError,
     Reply,
-    ToolTurn,
     Turn,
-    UserTurn,
 )
 from child_runner.providers.sse import payloads
-from child_runner.providers.transport import Connection, Response, request_head
+from child_runner.providers.transport import Connection, Response
 from child_runner.providers.wire import OnToken, WireApi, overlay
-from hermesctl.protocol.events import ToolCall
 from hermesctl.protocol.requests import ToolSpec
 from hermesctl.protocol.wire import RELEASE
 
@@ -43,19 +39,12 @@ _HEADERS = {
     "accept-encoding": "identity",
     "user-agent": f"hermes-supervisor/{RELEASE}",
 }
-_REHEARSALS = 10
-# A stream that ends well on every API, since each passes over the events of the others.
-_SAMPLE = (
-    b'data: {"choices":[{"delta":{"content":"a","tool_calls":[{"id":"b","function":{"name":"c"}}]},'
-    b'"finish_reason":"stop"}],"usage":{"prompt_tokens":1}}\n\n'
-    b'data: {"type":"content_block_start","content_block":{"type":"tool_use","id":"b"}}\n\n'
-    b'data: {"type":"message_delta","delta":{"stop_reason":"tool_use"}}\n\n'
-    b'data: {"type":"response.completed","response":{"output":[{"type":"function_call","call_id":"b"}]}}\n\n'
-)
 
 
 class ModelClient:
     """Making one does no I/O and cannot fail: every problem is a ProviderError from `complete`."""
+
+    route = Route
 
     def __init__(
         self, endpoint: Endpoint, network: Mapping[str, str], system: str, tools: Sequence[ToolSpec]
@@ -93,7 +82,7 @@ class ModelClient:
     def _started(self) -> tuple[WireApi, Connection]:
         if not self._parts:
             api = _APIS[self._endpoint.api_mode](self._endpoint, self._system, self._tools)
-            self._parts = api, Connection(_url(self._endpoint.base_url, api.path), self._network)
+            self._parts = api, Connection(self.route(_url(self._endpoint.base_url, api.path), self._network))
         return self._parts
 
     def _request(
@@ -164,23 +153,3 @@ def _start_of(chunks: Iterator[bytes]) -> bytes:
     except (StopIteration, ProviderError):
         pass  # The status says enough when its explanation is cut.
     return bytes(start)
-
-
-def warm() -> None:
-    """Pays, before the fork, for what every child's first request would pay for."""
-    tls_context({})
-    # Python specialises a function's bytecode after a few calls, and in a child that write copies a page.
-    for _ in range(_REHEARSALS):
-        _rehearse()
-
-
-def _rehearse() -> None:
-    turns = (UserTurn("a"), AssistantTurn("b", (ToolCall("c", "d", "{}"),)), ToolTurn("c", "e"))
-    for mode in _APIS:
-        endpoint = Endpoint(provider="", model="", base_url="http://localhost/v1", api_mode=mode)
-        client = ModelClient(endpoint, {}, "f", (ToolSpec("d", "g", {}),))
-        api, _ = client._started()
-        request_head("/", client._request(api, turns, "h", tools_allowed=True)[0])
-        response = Response()
-        response.feed(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n" + _SAMPLE)
-        _read(api, response, iter(response.unread), lambda _: None)

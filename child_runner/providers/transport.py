@@ -59,9 +59,9 @@ class Response:
 class Connection:
     """It has no read timeout and follows no redirect. Every failure is a ProviderError."""
 
-    def __init__(self, url: str, network: Mapping[str, str]) -> None:
+    def __init__(self, route: Route) -> None:
         self._open: tuple[socket.socket, Response] | None = None
-        self._route = Route(url, network)
+        self._route = route
 
     def post(self, headers: Mapping[str, str], body: bytes) -> tuple[Response, Iterator[bytes]]:
         """The response, once its headers are in, and its body as it arrives."""

@@ -13,6 +13,7 @@ import msgspec
 import zmq
 
 from hermesctl.protocol.home import Home
+from hermesctl.protocol.sockets import readable
 from hermesctl.protocol.verbs import Verb
 from hermesctl.protocol.wire import MAX_REQUEST_BYTES, VERSION, DelegationError, Question, Response, pack
 
@@ -101,7 +102,7 @@ class Connection:
         """The reply to the last question, or None if it is not here yet. Wait on `descriptors` for more."""
         gone = self.supervisor_gone()
         # A last reply may still be on its way through ZeroMQ's thread.
-        while self._socket.poll(50) if gone else int(self._socket.get(zmq.EVENTS)) & zmq.POLLIN:
+        while self._socket.poll(50) if gone else readable(self._socket):
             response = _RESPONSES.decode(self._socket.recv())
             if response.number != self._number:
                 continue

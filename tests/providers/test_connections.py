@@ -242,9 +242,9 @@ def test_a_stream_held_open_after_its_end_does_not_hold_the_reply(peer):
 def test_warming_loads_nothing_heavy_and_leaves_nothing_open():
     code = """
 import os, sys
-from child_runner.providers.client import warm
+from child_runner.main import Home, warm
 before = os.listdir("/proc/self/fd")
-warm()
+warm(Home())
 heavy = {"rich", "click", "pygments", "anyio", "asyncio", "httpx2", "email"} & set(sys.modules)
 print(heavy, os.listdir("/proc/self/fd") == before, len(os.listdir("/proc/self/task")))
 """

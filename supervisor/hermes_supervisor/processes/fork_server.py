@@ -124,7 +124,7 @@ if __name__ == "__main__":
     setproctitle.setproctitle(FORK_SERVER_TITLE)
     kernel.become_subreaper()
     server = ForkServer(Home(sys.argv[1]))
-    main.warm()
+    main.warm(Home(sys.argv[1]))
     gc.collect()
     gc.freeze()  # A collection in a child would write to, and so copy, every shared page.
     server.serve()

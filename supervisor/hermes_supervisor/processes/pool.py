@@ -19,7 +19,11 @@ from hermes_supervisor.processes.sweep import sweep_agents
 from hermes_supervisor.processes.worker import Exit, Worker, run_steps
 from hermesctl.protocol.home import Home
 
+# So many processes are kept, at work or forked ahead: at least SPARES, and after a larger burst, as many as
+# that took, for a while. A caller that has just run a wide batch is likely to run another.
 SPARES = 3
+MOST_SPARES = 32
+BURST_MEMORY_SECONDS = 60
 _MOST_FORKS_AT_ONCE = 32
 # Left free for callers, sweeps and the archive. ZeroMQ aborts the process if it cannot accept a connection.
 _RESERVED_DESCRIPTORS = 64
@@ -48,18 +52,22 @@ class Pool:
         self._loop = asyncio.get_running_loop()
         self._starting: set[Worker] = set()
         self._spares: deque[Worker] = deque()
+        self._at_work: set[Worker] = set()
+        self._kept = SPARES
+        self._forgetting: asyncio.TimerHandle | None = None
         self._waiters: deque[asyncio.Future[Worker]] = deque()
         self._healthy = self._closed = False
         self._burial: asyncio.Task[None] | None = None
         self._adopt(first)
-        self._fill(SPARES)
+        self._replenish()
 
     def take(self) -> asyncio.Future[Worker]:
         """A process that is ready for a job. It may fail with SpawnError. Cancel it to give up waiting."""
         future = self._loop.create_future()
         self._waiters.append(future)
         self._hand_out()
-        self._loop.call_soon(self._fill, SPARES)
+        if self._waiters:
+            self._loop.call_soon(self._fill, 0)
         return future
 
     def receive(self, worker: Worker, frame: memoryview) -> None:
@@ -89,7 +97,28 @@ class Pool:
     def _hand_out(self) -> None:
         while self._waiters and (self._waiters[0].done() or self._spares):
             if not (waiter := self._waiters.popleft()).done():
-                waiter.set_result(self._spares.popleft())
+                worker = self._spares.popleft()
+                self._at_work.add(worker)
+                self._kept = min(max(self._kept, len(self._at_work)), MOST_SPARES)
+                waiter.set_result(worker)
+
+    def _replenish(self) -> None:
+        """Forking ahead waits for a lull, so that it never takes the CPU from children at work."""
+        if len(self._at_work) > 1:
+            return
+        self._fill(self._kept - len(self._at_work))
+        if self._forgetting:
+            self._forgetting.cancel()
+        if self._kept > SPARES:
+            self._forgetting = self._loop.call_later(BURST_MEMORY_SECONDS, self._forget_burst)
+
+    def _forget_burst(self) -> None:
+        self._kept = SPARES
+        self._trim()
+
+    def _trim(self) -> None:
+        while len(self._spares) > self._kept:
+            self._spares.pop().signal(signal.SIGKILL)
 
     def _fill(self, spares: int) -> None:
         wanted = len(self._waiters) + spares - len(self._spares)
@@ -159,8 +188,7 @@ class Pool:
             self._hand_out()
             if self._waiters:
                 self._fill(0)
-            elif len(self._spares) > SPARES:
-                self._spares.pop().signal(signal.SIGKILL)
+            self._trim()
 
     def _lose(self, worker: Worker, exit: Exit) -> None:
         del self.workers[worker.token]
@@ -170,6 +198,9 @@ class Pool:
             self._fail_one(exit.cause)
         elif worker in self._spares:
             self._spares.remove(worker)
+        elif worker in self._at_work:
+            self._at_work.remove(worker)
+            self._replenish()
 
     def _fail_one(self, cause: str) -> None:
         """A failure is charged to a waiter that no other fork will serve, so it is never tried for ever."""

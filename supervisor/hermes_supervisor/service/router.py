@@ -8,10 +8,12 @@ from collections.abc import Callable
 import zmq
 
 from hermesctl.protocol.home import Home
+from hermesctl.protocol.sockets import readable
 from hermesctl.protocol.wire import MAX_REQUEST_BYTES
 
 _FRAMES_AT_A_TIME = 64
 _QUEUED_PER_PEER = 64
+_FIRST_PART = int(zmq.SNDMORE | zmq.NOBLOCK)
 
 
 class Router:
@@ -41,7 +43,7 @@ class Router:
         """A bounded number at a time, so that a flood cannot hold up deadlines."""
         self._scheduled = False
         for _ in range(_FRAMES_AT_A_TIME):
-            if self._socket.closed or not int(self._socket.get(zmq.EVENTS)) & zmq.POLLIN:
+            if self._socket.closed or not readable(self._socket):
                 return
             sender, frame = self._socket.recv(), self._socket.recv(copy=False)
             if frame.more:
@@ -57,7 +59,7 @@ class Router:
     def send(self, peer: bytes, message: bytes) -> bool:
         """False if the peer has gone, or has stopped reading. It never blocks."""
         try:
-            self._socket.send(peer, zmq.SNDMORE | zmq.NOBLOCK)
+            self._socket.send(peer, _FIRST_PART)
             self._socket.send(message, zmq.NOBLOCK)
         except zmq.ZMQError:
             return False

@@ -10,6 +10,9 @@ from hermes_supervisor.tree.results import Ending
 from hermesctl.protocol.events import Noted
 from hermesctl.protocol.wire import DelegationError
 
+# They are sent in one burst, which must fit the socket's queue.
+_MOST_STEERING_QUEUED = 32
+
 
 async def kill(tops: list[Agent]) -> list[Agent]:
     affected = [agent for top in tops for agent in top.branch() if not agent.done.done()]
@@ -36,6 +39,10 @@ async def set_paused(tops: list[Agent], paused: bool, journal: Journal) -> list[
 def steer(agent: Agent, text: str) -> None:
     if agent.worker and agent.pid and not agent.worker.send(Steering(text)):
         raise DelegationError(f"Agent {agent.id} is not taking messages now. Resume it, or try again.")
+    if not agent.pid and len(agent.steering) >= _MOST_STEERING_QUEUED:
+        raise DelegationError(
+            f"Agent {agent.id} has not started, and {_MOST_STEERING_QUEUED} messages await it."
+        )
     agent.steering.append(text)
 
 

@@ -1,12 +1,13 @@
-"""The client's CPU time, for docs/providers.md. Run as `python -m tests.providers.measure`."""
+"""The client's CPU time, for docs/providers.md. Run as `python -m benchmarks.providers`."""
 
 import gc
 import os
 import statistics
 import time
 
-from child_runner.providers.client import warm
+from child_runner.main import warm
 from child_runner.providers.seam import ToolTurn
+from hermesctl.protocol.home import Home
 from tests.providers.peer import KEY, MODES, TASK, Peer, http
 from tests.providers.streams import stream
 
@@ -34,7 +35,7 @@ def in_a_fork(peer, mode, turns):
 
 
 def main():
-    warm()
+    warm(Home())
     gc.freeze()
     print("API                 first  later  20,000 pieces  200,000 pieces (median ms of CPU)")
     for mode in MODES:
