@@ -135,6 +135,7 @@ class Pool:
         while self.server and len(self._starting) < min(wanted, room, _MOST_FORKS_AT_ONCE):
             # ZeroMQ keeps routing ids that start with a zero byte for itself.
             worker = Worker(b"w" + os.urandom(16), self._deliver)
+            worker.forked_ahead = len(self._starting) >= len(self._waiters)
             try:
                 self.server.control.send(worker.token)
             except ConnectionError:
@@ -177,8 +178,7 @@ class Pool:
         assert self.server
         with contextlib.suppress(ConnectionError):
             self.server.control.send(KILL + worker.token)
-        self._starting.discard(worker)
-        self._fail_one(_NO_DESCRIPTORS)
+        self._fail_start(worker, _NO_DESCRIPTORS)
 
     def _check_ready(self, worker: Worker) -> None:
         if self.server and worker.said_ready and worker.pid and worker in self._starting:
@@ -194,18 +194,21 @@ class Pool:
         del self.workers[worker.token]
         worker.gone(exit)
         if worker in self._starting:
-            self._starting.remove(worker)
-            self._fail_one(exit.cause)
+            self._fail_start(worker, exit.cause)
         elif worker in self._spares:
             self._spares.remove(worker)
         elif worker in self._at_work:
             self._at_work.remove(worker)
             self._replenish()
 
-    def _fail_one(self, cause: str) -> None:
-        """A failure is charged to a waiter that no other fork will serve, so it is never tried for ever."""
+    def _fail_start(self, worker: Worker, cause: str) -> None:
+        """A failure is charged to a waiter that no other fork will serve, so it is never tried for ever.
+
+        One that was forked ahead is charged to nobody: the shortage may have passed before a waiter came.
+        """
+        self._starting.discard(worker)
         self._waiters = deque(waiter for waiter in self._waiters if not waiter.done())
-        if len(self._waiters) > len(self._starting):
+        if len(self._waiters) > len(self._starting) and not worker.forked_ahead:
             self._waiters.pop().set_exception(SpawnError(cause))
         self._loop.call_soon(self._fill, 0)
 

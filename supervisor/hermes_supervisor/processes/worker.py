@@ -42,7 +42,7 @@ class Worker:
         self.token = token
         self.pid = 0
         self.pidfd: int | None = None
-        self.said_ready = False
+        self.forked_ahead = self.said_ready = False
         self.listener: Callable[[list[Up]], None] = lambda batch: None
         self.exited: asyncio.Future[Exit] = asyncio.get_running_loop().create_future()
         self._deliver = deliver
