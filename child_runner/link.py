@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import msgspec
 import zmq
+from zmq.backend import Context, Socket, zmq_poll
 
 from child_runner import messages
 from child_runner.messages import Down, Up
@@ -42,7 +43,8 @@ class Link:
         self._listen_until = 0.0
 
     def connect(self, home: Home, token: bytes) -> None:
-        self._socket: zmq.Socket[bytes] = zmq.Context().socket(zmq.DEALER)
+        # pyzmq's Python layer over these would make each child copy 200 KB more of the shared pages.
+        self._socket = Socket(Context(), zmq.DEALER)
         self._socket.set(zmq.ROUTING_ID, token)
         self._socket.set(zmq.RECONNECT_IVL, -1)
         self._socket.set(zmq.SNDHWM, 16)  # A child that floods is made to wait.
@@ -53,7 +55,7 @@ class Link:
         self._send()
 
     def has_mail(self, seconds: float) -> bool:
-        return bool(self._socket.poll(round(seconds * 1000)))
+        return bool(zmq_poll([(self._socket, zmq.POLLIN)], round(seconds * 1000)))
 
     def emit(self, event: Event) -> None:
         """Queue an event for the next `flush`."""

@@ -23,6 +23,7 @@ from hermesctl.protocol.ancestry import FORK_SERVER_TITLE
 from hermesctl.protocol.home import Home
 
 _MOST_REPORTED = 100
+_OBJECTS_BETWEEN_COLLECTIONS = 5000
 
 
 class ForkServer:
@@ -120,12 +121,13 @@ def _start_of(pid: int) -> int | None:
     return process.started if process else None
 
 
-if __name__ == "__main__":
+def run() -> NoReturn:
     setproctitle.setproctitle(FORK_SERVER_TITLE)
     kernel.become_subreaper()
     server = ForkServer(Home(sys.argv[1]))
     main.warm(Home(sys.argv[1]))
-    gc.collect()
     gc.freeze()  # A collection in a child would write to, and so copy, every shared page.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.enable()
     server.serve()
     os._exit(0)

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from hermesctl.protocol.home import Home
 
 _KEPT = ("HOME", "PATH", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH")
+# Collections during the imports would leave holes in the shared pages, for each child to fill and so copy.
+_PROGRAM = "import gc; gc.disable(); from hermes_supervisor.processes.fork_server import run; run()"
 
 
 class Launched(NamedTuple):
@@ -21,7 +23,7 @@ def launch(home: Home, log: int = 2) -> Launched:
     with theirs:
         pid = os.posix_spawn(
             sys.executable,
-            [sys.executable, "-P", "-m", "hermes_supervisor.processes.fork_server", str(home.root)],
+            [sys.executable, "-P", "-c", _PROGRAM, str(home.root)],
             {name: os.environ[name] for name in _KEPT if name in os.environ} | {"PYTHONUTF8": "1"},
             file_actions=[
                 (os.POSIX_SPAWN_DUP2, *pair) for pair in ((theirs.fileno(), 0), (log, 1), (log, 2))
