@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import msgspec
 import zmq
-from zmq.backend import Context, Socket, zmq_poll
+from zmq.backend import Context, Socket
 
 from child_runner import messages
 from child_runner.messages import Down, Up
@@ -53,9 +53,6 @@ class Link:
         signal.signal(signal.SIGUSR1, self._on_nudge)
         self._outbox.append(messages.Ready())
         self._send()
-
-    def has_mail(self, seconds: float) -> bool:
-        return bool(zmq_poll([(self._socket, zmq.POLLIN)], round(seconds * 1000)))
 
     def emit(self, event: Event) -> None:
         """Queue an event for the next `flush`."""

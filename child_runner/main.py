@@ -10,7 +10,7 @@ import setproctitle
 from child_runner.guards import hooks, judge
 from child_runner.link import Link
 from child_runner.loop import Agent
-from child_runner.messages import Assignment, Finished, Seat, StopHooks
+from child_runner.messages import Assignment, Finished, Rehearse, Seat, StopHooks
 from child_runner.providers.network import tls_context
 from child_runner.rehearsal import rehearse
 from child_runner.settings import Skill
@@ -22,7 +22,6 @@ from hermesctl.protocol.home import Home
 
 # Python specialises a function at its eighth call.
 _REHEARSALS = 9
-_IDLE_SECONDS = 0.01
 
 
 def warm(home: Home) -> None:
@@ -39,9 +38,8 @@ def warm(home: Home) -> None:
 def main(home: Home, token: bytes) -> None:
     link = Link()
     link.connect(home, token)
-    if not link.has_mail(_IDLE_SECONDS):
+    while isinstance(job := link.ask(), Rehearse):
         rehearse(home)
-    job = link.ask()
     assert isinstance(job, Assignment | StopHooks)
     seat = job.seat
     workspace = _settle(seat, home, link, job.skills if isinstance(job, Assignment) else ())

@@ -78,6 +78,10 @@ class StopHooks(msgspec.Struct, frozen=True, tag=True):
     result: Result
 
 
+class Rehearse(msgspec.Struct, frozen=True, tag=True):
+    """No job is waiting for this child yet."""
+
+
 class Steering(msgspec.Struct, frozen=True, tag=True):
     text: str
 
@@ -95,7 +99,7 @@ class Answer(msgspec.Struct, frozen=True, tag=True):
     text: str = ""
 
 
-Down = Assignment | StopHooks | Lease | Steering | Typed | KeyCooled | Answer
+Down = Assignment | StopHooks | Rehearse | Lease | Steering | Typed | KeyCooled | Answer
 
 
 class Ready(msgspec.Struct, tag=True):

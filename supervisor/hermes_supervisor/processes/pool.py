@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from child_runner.messages import Down, Up
+from child_runner.messages import Down, Rehearse, Up
 from hermes_supervisor.processes.launch import Launched, launch
 from hermes_supervisor.processes.reports import KILL, Exited, Forked, NotForked, Report
 from hermes_supervisor.processes.sweep import sweep_agents
@@ -189,6 +189,8 @@ class Pool:
             if self._waiters:
                 self._fill(0)
             self._trim()
+            if worker in self._spares:
+                worker.send(Rehearse())
 
     def _lose(self, worker: Worker, exit: Exit) -> None:
         del self.workers[worker.token]
