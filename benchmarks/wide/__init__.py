@@ -1,0 +1,1 @@
+"""Time every verb and tool through Python, the CLI and MCP, at the usual size and at ten times it."""
