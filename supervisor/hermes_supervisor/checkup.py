@@ -18,6 +18,7 @@ from child_runner import kernel
 from child_runner.masking import Masker
 from child_runner.providers.client import ModelClient
 from child_runner.providers.seam import Fault, ProviderError, UserTurn
+from child_runner.settings import Settings
 from child_runner.terminal import sandbox
 from hermes_supervisor.config import load_config
 from hermes_supervisor.models.routes import Target, delegation_choice, resolve
@@ -51,6 +52,8 @@ def model_findings(home: Home, origin: Origin, seconds: float = _ENDPOINT_SECOND
         yield Finding("config", "warning", mask(warning), "Correct it. An edit applies from the next call.")
     if not config.warnings:
         yield Finding("config", "ok", f"{config.path}{'' if config.path.exists() else ' is absent'}")
+    for finding in _programs(config.settings):
+        yield msgspec.structs.replace(finding, detail=mask(finding.detail))
     try:
         target = resolve(config, [delegation_choice(config)]).targets[0]
     except DelegationError as error:
@@ -61,6 +64,19 @@ def model_findings(home: Home, origin: Origin, seconds: float = _ENDPOINT_SECOND
     yield Finding("model, key", "ok", mask(target.explanation))
     finding = _endpoint(target, config.settings.network, seconds)
     yield msgspec.structs.replace(finding, detail=mask(finding.detail))
+
+
+def _programs(settings: Settings) -> Iterator[Finding]:
+    """Hooks and MCP servers whose program is missing. None is run."""
+    path = settings.env.get("PATH", os.defpath)
+    remedy = "Install it, make it executable (chmod +x), or correct `command` in config.yaml."
+    for event, hooks in msgspec.structs.asdict(settings.hooks).items():
+        for hook in hooks:
+            if not shutil.which(hook.argv[0], path=path):
+                yield Finding("hook", "problem", f"The {event} hook {hook.argv[0]} cannot be run.", remedy)
+    for server in settings.mcp_servers:
+        if server.command and not shutil.which(server.command, path=server.env.get("PATH", path)):
+            yield Finding("mcp server", "warning", f"{server.name}: {server.command} cannot be run.", remedy)
 
 
 def _endpoint(target: Target, network: Mapping[str, str], seconds: float) -> Finding:
@@ -119,7 +135,8 @@ def machine_findings(origin: Origin) -> Iterator[Finding]:
     if git := shutil.which("git", path=path):
         yield Finding("git", "ok", git)
     else:
-        yield Finding("git", "warning", "Not on the PATH, so there can be no worktrees.", "Install git.")
+        detail = "Not on the PATH, so agents have no search_files and no worktrees."
+        yield Finding("git", "warning", detail, "Install git.")
 
 
 def file_findings(state: Path) -> Iterator[Finding]:

@@ -79,6 +79,18 @@ def test_the_callers_certificate_variable_is_used(rig):
     assert "SSL_CERT_FILE names" in faults(rig, {"SSL_CERT_FILE": str(rig.work / "none")})["endpoint"].detail
 
 
+def test_a_hook_or_an_mcp_server_that_cannot_be_run_is_named(rig):
+    rig.model.script(QUESTION, "OK")
+    hook = rig.home.root / "check"
+    hook.touch()
+    servers = {"notes": {"command": "notes-server"}}
+    rig.configure({"hooks": {"pre_tool_call": [{"command": "./check"}]}, "mcp_servers": servers})
+    found = faults(rig)
+    assert str(hook) in found["hook"].detail and "notes-server" in found["mcp server"].detail
+    hook.chmod(0o700)
+    assert "hook" not in faults(rig)
+
+
 def test_git_is_looked_for_on_the_callers_path(work):
     findings = {finding.subject: finding for finding in machine_findings(Origin("/", {"PATH": str(work)}, 0))}
     assert (findings["git"].level, findings["git"].remedy) == ("warning", "Install git.")
