@@ -47,4 +47,5 @@ def apply(id: str, as_json: bool) -> None:
     """
     paths = Client().apply(id)
     lines = [f"Applied changes to {plural(len(paths), 'file')}.", *(f"  {one_line(path)}" for path in paths)]
-    output.report({"files_changed": paths}, "\n".join(lines), as_json)
+    text = "\n".join(lines) if paths else "Nothing to apply: your checkout already has its changes."
+    output.report({"files_changed": paths}, text, as_json)

@@ -25,8 +25,11 @@ def _schema(text: str) -> object:
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "--context": {"help": "What the child needs to know. It sees nothing else."},
-    "--toolsets": {"type": _names, "metavar": "A,B", "help": "From terminal, file and web; '' for none."},
-    "--role": {"type": click.Choice(["leaf", "orchestrator"]), "help": "An orchestrator may delegate."},
+    "--toolsets": {"type": _names, "metavar": "A,B", "help": "Of terminal, file, web, mcp; '' for none."},
+    "--role": {
+        "type": click.Choice(["leaf", "orchestrator"]),
+        "help": "An orchestrator may delegate, if delegation.max_spawn_depth is 2 or more.",
+    },
     "--agent": {"metavar": "NAME", "help": "worker (default), explore, review, or one of your own."},
     "--read-only/--no-read-only": {"help": "Inspect only: nothing can be changed."},
     "--workdir": {"type": click.Path(file_okay=False), "metavar": "DIR", "help": "Default: this folder."},
@@ -36,7 +39,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--max-iterations": {"type": int, "metavar": "N", "help": "Model turns that may call tools."},
     "--max-tokens": {"type": int, "metavar": "N", "help": "Token budget, descendants included."},
     "--max-cost-usd": {"type": float, "metavar": "USD", "help": "Cost budget, descendants included."},
-    "--max-seconds": {"type": float, "metavar": "N", "help": "Time budget."},
+    "--max-seconds": {"type": float, "metavar": "N", "help": "Time budget. A pause does not count."},
     "--model": {"metavar": "NAME", "help": "Default: the config's."},
     "--reasoning-effort": {"metavar": "LEVEL", "help": "Such as low, medium or high."},
     "--provider": {"metavar": "NAME", "help": "Default: the config's."},

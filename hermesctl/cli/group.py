@@ -67,8 +67,9 @@ def hermesctl() -> None:
     \b
     Examples:
       hermesctl demo                               see it work, with no key
+      hermesctl doctor                             check your model and key
       hermesctl delegate "fix the failing test"
-      hermesctl tree
+      hermesctl top                                watch and control the agents
 
     The supervisor starts by itself, and serves $HERMES_HOME (default ~/.hermes). An ID may be any unique
     prefix. Exit status: 0 all completed, 1 some task did not, 2 refused, 130 interrupted.
@@ -93,7 +94,10 @@ def run() -> int:
     except click.exceptions.NoArgsIsHelpError as error:
         output.tell(error.format_message())
     except click.UsageError as error:
-        output.fail(error.format_message(), as_json)
+        message = error.format_message()
+        if message.startswith("Got unexpected extra argument"):
+            message += ". Put text of several words in quotes."
+        output.fail(message, as_json)
         if error.ctx and not as_json:
             output.tell(f"See `{error.ctx.command_path} --help`.")
     except (DelegationError, click.ClickException, OSError) as error:

@@ -43,7 +43,7 @@ def mcp(wait_seconds: float, read_only: bool) -> None:
 
     \b
     Examples:
-      claude mcp add hermes -- hermesctl mcp
+      claude mcp add --scope user hermes -- hermesctl mcp
       claude mcp add scouts -- hermesctl mcp --read-only
     """
     die_on_signals()

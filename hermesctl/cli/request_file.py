@@ -48,7 +48,8 @@ def parse(text: str, name: str, *, schema: bool = False) -> dict[str, Any]:
     try:
         value = _load(text, schema, only_json=name.lower().endswith(".json"))
     except json.JSONDecodeError as error:
-        raise DelegationError(f"{name}, line {error.lineno}: not valid JSON: {error.msg}.") from error
+        place = f"{name}, line {error.lineno}"
+        raise DelegationError(f"{place}: not valid JSON: {error.msg}.{_json_advice(error)}") from error
     except yaml_values.Mistake as error:
         raise DelegationError(f"{name}, line {error.line}: {error}") from error
     except ValueError as error:
@@ -59,6 +60,17 @@ def parse(text: str, name: str, *, schema: bool = False) -> dict[str, Any]:
         form = "a JSON Schema object" if schema else "fields, such as `goal: …` or a list under `tasks:`"
         raise DelegationError(f"{name} {'is empty. It ' if value is None else ''}must hold {form}.")
     return value
+
+
+def _json_advice(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if after.startswith("```"):
+        return " Leave out Markdown fences."
+    if after.startswith(("//", "/*", "#")):
+        return " JSON has no comments. Remove it, or use YAML."
+    if before.endswith(",") and after.startswith(("]", "}")):
+        return " Remove the comma after the last item."
+    return ""
 
 
 def _load(text: str, schema: bool, only_json: bool) -> object:

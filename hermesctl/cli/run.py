@@ -25,12 +25,13 @@ def run(
 ) -> int:
     """Ask a lead agent, which delegates as it sees fit.
 
-    Its answer goes to standard output, and the totals to standard error.
+    Its answer goes to standard output, and the totals to standard error. --continue takes none of the
+    earlier options: without --plan, the lead may now make changes.
 
     \b
     Examples:
       hermesctl run --plan "how would we add retries to the client?"
-      hermesctl run --continue "which of those is the smallest change?"
+      hermesctl run --plan --continue "which of those is the smallest change?"
     """
     follower = Follower(Client(), quiet=quiet)
     request = given({"goal": prompt, "read_only": plan or None, **fields})

@@ -78,7 +78,7 @@ class _Builder:
         return dict(self._fields(node, in_schema))
 
     def _refuse_lost_text(self, node: yaml.ScalarNode, key: str) -> None:
-        """Unquoted, `! grep x` would lose its `!`, and `fix issue #12` its number."""
+        """Unquoted, `! grep x` would lose its `!`, and `remove the #pragma` its last word."""
         line = node.end_mark.line + 1
         if self._text.startswith("!", node.start_mark.index):
             raise Mistake(line, "YAML reads a leading `!` as a tag, and drops it. Quote the text.")

@@ -45,6 +45,7 @@ def test_a_piped_diff_is_a_patch_and_apply_brings_it_in(rig):
     assert (rig.work / "new.txt").read_bytes() == content.encode()
     (rig.work / "new.txt").unlink()
     assert "new.txt" in rig.cli("apply", id).stdout
+    assert "Nothing to apply" in rig.cli("apply", id).stdout
     assert (rig.work / "new.txt").read_bytes() == content.encode()
 
 
