@@ -28,8 +28,8 @@ class Options:
                     self.operands += rest
 
     def has(self, *names: str) -> bool:
-        """A long option may be cut short, as in `--recur`."""
-        return any(name.startswith(given) for given in self.given for name in names)
+        """A long option may be cut short, as in `--recur`. The dash in `-auto-approve` is no such option."""
+        return any(name.startswith(given) for given in self.given.keys() - {"--"} for name in names)
 
     def value(self, *names: str) -> str | None:
         return next((self.given[name] for name in names if name in self.given), None)

@@ -1,11 +1,12 @@
 """What a command would print, for following it through pipes and substitutions."""
 
 import os
+import re
 from collections.abc import Sequence
 
 from child_runner.guards.options import Options
 from child_runner.guards.programs import PIDS_BY_NAME
-from child_runner.guards.words import FOUND, UNKNOWN, UNSEEN, blurred
+from child_runner.guards.words import FOUND, UNKNOWN, UNSEEN, blurred, is_known
 from child_runner.guards.wrappers import found_paths
 
 # Stands for the name that `mktemp` makes up.
@@ -37,11 +38,25 @@ def output_of(program: str, args: Sequence[str], stdin: str, cwd: str) -> str:
             return args[-1]
         case "realpath" if len(args) == 1:
             return os.path.join(cwd, args[0], "")
+        case "dirname" if len(args) == 1 and is_known(args[0]):
+            return os.path.dirname(args[0].rstrip("/")) or ("/" if args[0].startswith("/") else ".")
+        case "date" if args and args[-1].startswith("+"):
+            return re.sub("%.", "0", args[-1][1:])
+        case "git" if list(args) == ["rev-parse", "--show-toplevel"] and is_known(cwd):
+            return _repository(cwd)
         case "mktemp":
             return _temporary_path(args)
     if program in _FILTERS and FOUND in stdin:
         return stdin
     return blurred([stdin, *args]) + (PIDS_BY_NAME if PIDS_BY_NAME in stdin else "")
+
+
+def _repository(folder: str) -> str:
+    while not os.path.lexists(f"{folder}/.git"):
+        if folder == os.path.dirname(folder):
+            return UNKNOWN
+        folder = os.path.dirname(folder)
+    return folder
 
 
 def _temporary_path(args: Sequence[str]) -> str:

@@ -11,12 +11,16 @@ from child_runner.guards.words import FOUND, is_known, shown
 from child_runner.workspace import Workspace
 
 MOST_MATCHES = 500
+DELETES = "recursively deletes"
 
 _START_UP_FILES = (
     *(".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".bashrc.d", ".profile"),
     *(".zshrc", ".zshenv", ".zprofile", ".zlogin", ".zlogout", ".kshrc", ".cshrc", ".tcshrc", ".config/fish"),
 )
-_SYSTEM_FOLDERS = ("/etc", "/boot", "/sys", "/proc")
+_SYSTEM_FOLDERS = {
+    **dict.fromkeys(("/etc", "/boot", "/sys", "/proc"), "the system's settings"),
+    **dict.fromkeys(("/bin", "/sbin", "/lib", "/usr/bin", "/usr/sbin", "/usr/lib"), "the system's programs"),
+}
 _TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
 _STREAM = re.compile(
     r"/dev/(null|zero|full|u?random|tty|std(in|out|err)|fd/\d+|(tcp|udp)/.*)|/proc/self/fd/\d+"
@@ -63,10 +67,10 @@ class Places:
         return None
 
     def sweeping(self, path: str, cwd: str, verb: str, names: tuple[str, ...] = ()) -> Danger | None:
-        """The danger in deleting a whole tree, or in changing one where `verb` is not "deletes"."""
+        """The danger in deleting a whole tree, or in a milder `verb`, which is free in the working folder."""
         path = os.path.join(cwd, path.replace(FOUND, ""))
         if not is_known(path):
-            return Danger(f"recursively {verb} a path that is not known beforehand ({shown(path)})")
+            return Danger(f"{verb} a path that is not known beforehand ({shown(path)})")
         whole = path
         while _EVERYTHING.fullmatch(os.path.basename(whole.rstrip("/"))):
             whole = os.path.dirname(whole.rstrip("/")) + "/"
@@ -79,7 +83,7 @@ class Places:
 
     def _sweeping(self, path: str, verb: str, names: tuple[str, ...]) -> Danger | None:
         what = self._protected(path)
-        if verb != "deletes" and inside(path, self._workdir) and not what and path != self._user_home:
+        if verb != DELETES and inside(path, self._workdir) and not what and path != self._user_home:
             return None
         if inside(self._workdir, path):
             what = "the whole working folder"
@@ -90,10 +94,10 @@ class Places:
         if not what and "/.git/" in f"{path}/":
             what = "a repository's history"
         if what:
-            return Danger(f"recursively {verb} {what} ({shown(path)})")
+            return Danger(f"{verb} {what} ({shown(path)})")
         if inside(path, self._workdir):
             return None
-        reason = f"recursively {verb} a path outside the working folder ({shown(path)})"
+        reason = f"{verb} a path outside the working folder ({shown(path)})"
         return Danger(reason, names if path.count("/") > 1 else ())
 
     def _protected(self, path: str) -> str | None:
@@ -159,7 +163,7 @@ class Places:
             (f"{self._user_home}/.hermes", "the Hermes home"),
         ]
         places += [(os.path.realpath(place), what) for place, what in places if os.path.islink(place)]
-        return places + [(folder, "the system's settings") for folder in _SYSTEM_FOLDERS]
+        return places + list(_SYSTEM_FOLDERS.items())
 
 
 def _real(path: str, follow: bool) -> str:

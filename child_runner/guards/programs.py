@@ -5,12 +5,16 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from child_runner.guards import git
 from child_runner.guards.options import Options
-from child_runner.guards.places import Danger
-from child_runner.guards.words import FOUND
+from child_runner.guards.places import DELETES, Danger
+from child_runner.guards.words import FOUND, is_known
 
 # What `pgrep` and its like print.
 PIDS_BY_NAME = "\ue004"
+
+_REMOTE_LOSS = "deletes resources on a remote service"
+_PUBLISHES = "publishes a package, which cannot be taken back"
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Sweeps:
     """Deletes or changes a whole tree."""
 
     path: str
-    verb: str = "deletes"
+    verb: str = DELETES
     names: tuple[str, ...] = ("recursive delete", "recursive delete (long flag)")
 
 
@@ -42,15 +46,26 @@ def _unless(harmless: Sequence[str], reason: str, *names: str) -> Rule:
 
 
 def _with_verb(verbs: str, reason: str, *names: str) -> Rule:
-    dangerous = frozenset(verbs.split())
-    return lambda args: iter([Danger(reason, names)] if dangerous.intersection(args) else [])
+    """`verbs` are set apart by commas, and each may be several words."""
+
+    def rule(args: Sequence[str]) -> Acts:
+        runs = {" ".join(args[at : at + length]) for at in range(len(args)) for length in (1, 2)}
+        if runs.intersection(verbs.split(", ")) and not Options(args).has("--help", "--dry-run", "--dryrun"):
+            yield Danger(reason, names)
+
+    return rule
 
 
 def _rm(args: Sequence[str]) -> Acts:
     options = Options(args)
     recursive = options.has("-r", "-R", "--recursive")
     for path in filter(None, options.operands):
-        yield Sweeps(path) if recursive or FOUND in path else Writes(path)
+        if recursive or FOUND in path:
+            yield Sweeps(path)
+        elif path.endswith("/*") and is_known(path):
+            yield Sweeps(path, "deletes every file in")
+        else:
+            yield Writes(path)
 
 
 def _writes_operands(*valued: str) -> Rule:
@@ -80,7 +95,7 @@ def _rsync(args: Sequence[str]) -> Acts:
     if len(options.operands) < 2 or options.has("-n", "--dry-run"):
         return
     *sources, target = options.operands
-    yield Writes(target)
+    yield from _copy(["--", *sources, target])
     if any(name.startswith("--del") for name in options.given):
         if re.match(r"[^/]+:", target):
             yield Danger("deletes files on another machine")
@@ -90,7 +105,7 @@ def _rsync(args: Sequence[str]) -> Acts:
 
 def _edit_in_place(args: Sequence[str]) -> Acts:
     scripts = ("-e", "--expression", "-f", "--file")
-    options = Options(args, scripts)
+    options = Options(args, (*scripts, "-I", "-M"))
     if options.has("-i", "--in-place"):
         yield from map(Writes, options.operands[0 if options.has(*scripts) else 1 :])
 
@@ -98,7 +113,14 @@ def _edit_in_place(args: Sequence[str]) -> Acts:
 def _change_mode(args: Sequence[str]) -> Acts:
     options = Options(args)
     for path in options.operands[1:] or options.operands:
-        yield Sweeps(path, "changes", ()) if options.has("-R", "--recursive") else Writes(path)
+        yield Sweeps(path, "recursively changes", ()) if options.has("-R", "--recursive") else Writes(path)
+
+
+def _tar(args: Sequence[str]) -> Acts:
+    options = Options(args, ("-C", "--directory", "-f"))
+    extracts = options.has("-x", "--extract") or (args and re.fullmatch("[a-zA-Z]*x[a-zA-Z]*", args[0]))
+    if extracts:
+        yield Writes(options.value("-C", "--directory") or ".")
 
 
 def _dd(args: Sequence[str]) -> Acts:
@@ -121,40 +143,13 @@ def _kill(args: Sequence[str]) -> Acts:
         yield Danger("kills all of the user's processes")
 
 
+def _publish(args: Sequence[str]) -> Acts:
+    return _with_verb("publish", _PUBLISHES)(args if args[:1] == ["publish"] else ())
+
+
 def _crontab(args: Sequence[str]) -> Acts:
     if "-l" not in args:
         yield Danger("replaces the user's scheduled jobs")
-
-
-def _git(args: Sequence[str]) -> Acts:
-    verb, *rest = Options(args, ("-C", "-c", "--git-dir", "--work-tree"), in_front=True).operands or [""]
-    if verb not in ("push", "reset", "clean", "branch", "checkout", "restore", "stash"):
-        return
-    options = Options(rest, ("-e", "-o"))
-    forced = options.has("-f", "--force")
-    if verb == "push" and not options.has("-n", "--dry-run"):
-        signs = {operand[:1] for operand in options.operands}
-        if forced or options.has("--force-with-lease", "--mirror") or "+" in signs:
-            names = (
-                "git force push (rewrites remote history)",
-                "git force push short flag (rewrites remote history)",
-            )
-            yield Danger("force-pushes, which rewrites the remote's history", names)
-        elif options.has("-d", "--delete", "--prune") or ":" in signs:
-            yield Danger("deletes a remote branch")
-    elif verb == "reset" and options.has("--hard"):
-        name = "git reset --hard (destroys uncommitted changes)"
-        yield Danger("does a hard reset, which discards uncommitted work", (name,))
-    elif verb == "clean" and forced and not options.has("-n", "--dry-run"):
-        yield Danger("deletes untracked files", ("git clean with force (deletes untracked files)",))
-    elif verb == "branch" and (options.has("-D") or (forced and options.has("-d", "--delete"))):
-        yield Danger("deletes a branch even if it is not merged", ("git branch force delete",))
-    elif verb == "stash" and options.operands[:1] == ["clear"]:
-        yield Danger("discards every stash")
-    elif verb in ("checkout", "restore") and (forced or {".", "./", ":/"}.intersection(options.operands)):
-        only_the_index = options.has("-S", "--staged") and not options.has("-W", "--worktree")
-        if not only_the_index:
-            yield Danger("discards all uncommitted work")
 
 
 def _each(programs: str, rule: Rule) -> dict[str, Rule]:
@@ -165,8 +160,11 @@ RULES: dict[str, Rule] = {
     "rm": _rm,
     "mv": _move,
     "rsync": _rsync,
+    "rimraf": lambda args: map(Sweeps, Options(args).operands),
+    "tar": _tar,
+    "unzip": _writes_option("-d"),
     "dd": _dd,
-    "git": _git,
+    "git": git.dangers,
     "kill": _kill,
     "crontab": _crontab,
     "curl": _writes_option("-o", "--output"),
@@ -176,18 +174,35 @@ RULES: dict[str, Rule] = {
         [Danger("kills whatever uses a file or port")] if Options(args).has("-k") else []
     ),
     "systemctl": _with_verb(
-        "stop restart kill disable mask isolate reboot poweroff halt suspend hibernate",
+        "stop, restart, kill, disable, mask, isolate, reboot, poweroff, halt, suspend, hibernate",
         "stops a service or the machine",
         "stop/restart system service",
     ),
-    "service": _with_verb("stop restart", "stops a service", "stop/restart system service"),
-    **_each("docker podman", _with_verb("prune", "deletes all unused containers, images or volumes")),
+    "service": _with_verb("stop, restart", "stops a service", "stop/restart system service"),
+    "kubectl": _with_verb("delete, drain", _REMOTE_LOSS),
+    "helm": _with_verb("uninstall", _REMOTE_LOSS),
+    "gh": _with_verb("repo delete, release delete", _REMOTE_LOSS),
+    "aws": _with_verb("s3 rm, s3 rb", _REMOTE_LOSS),
+    "twine": _with_verb("upload", _PUBLISHES),
+    **_each("npm pnpm yarn cargo uv poetry", _publish),
+    **_each("terraform tofu pulumi", _with_verb("destroy", _REMOTE_LOSS)),
+    **_each(
+        "docker podman",
+        _with_verb(
+            "system prune, container prune, image prune, volume prune, volume rm",
+            "deletes volumes, or all unused containers or images",
+        ),
+    ),
+    **_each("passwd chpasswd userdel usermod deluser", _unless([], "changes a user's account")),
+    **_each(
+        "iptables ip6tables nft ufw", _with_verb("-F, --flush, flush, disable, reset", "drops the firewall")
+    ),
     **_each("cp ln install", _copy),
     **_each("sed perl", _edit_in_place),
     **_each("chmod chown chgrp", _change_mode),
     **_each("tee touch unlink shred truncate", _writes_operands("-s", "-r", "-d", "-n")),
     **_each("mkfs mke2fs mkswap wipefs fdisk sfdisk sgdisk parted blkdiscard cryptsetup", _disk_tool),
-    **_each("sudo sudoedit doas su pkexec run0", _always("runs a command as another user")),
+    **_each("sudo sudoedit doas su runuser pkexec run0", _always("runs a command as another user")),
     **_each("pkill killall killall5", _unless(["-0"], "kills processes by name", "force kill processes")),
-    **_each("shutdown reboot poweroff halt", _unless([], "stops the machine")),
+    **_each("shutdown reboot poweroff halt telinit", _unless([], "stops the machine")),
 }

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from child_runner.guards import git
 from child_runner.guards.options import Options
 from child_runner.guards.words import FOUND, UNKNOWN, UNSEEN
 
@@ -30,8 +31,10 @@ _PREFIXES: dict[str, tuple[str, int]] = {
     "flock": ("-w -E --timeout", 1),
     "taskset": ("", 1),
     "chrt": ("", 1),
-    **dict.fromkeys(("uv", "poetry", "pipenv", "bundle"), ("", 1)),
 }
+# Package managers, which run a command only after `run` or `exec`.
+_RUNNERS = ("uv", "poetry", "pipenv", "bundle", "conda", "mamba", "micromamba", "npm", "pnpm", "yarn")
+_RUNNER_VALUED = ("-n", "--name", "-p", "--python", "--with", "--extra", "--group", "--project", "--package")
 _XARGS_VALUED = (
     "-I",
     "-n",
@@ -60,7 +63,9 @@ _FIND_NARROWS = (
     "-mmin",
 )
 
-WRAPPERS = frozenset((*_PREFIXES, *SHELLS, "eval", "trap", "su", "xargs", "parallel", "find"))
+WRAPPERS = frozenset(
+    (*_PREFIXES, *_RUNNERS, *SHELLS, "git", "eval", "trap", "su", "xargs", "parallel", "find")
+)
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,15 @@ def inner_commands(program: str, args: Sequence[str], stdin: str) -> list[Inner]
         return _xargs(args, stdin)
     if program == "find":
         return _find(args)
+    if program == "git":
+        words = git.subcommand(args)
+        each = Options(words[2:], in_front=True).operands
+        return [Inner(script=" ".join(each))] if words[:2] == ["submodule", "foreach"] else []
+    if program in _RUNNERS:
+        # To npm and its like, `run` names a script in package.json.
+        verbs = ("exec",) if program in ("npm", "pnpm", "yarn") else ("run", "exec")
+        argv = Options(args[1:], _RUNNER_VALUED, in_front=True).operands
+        return [Inner(argv)] if args and args[0] in verbs else []
     return _prefixed(program, args)
 
 
