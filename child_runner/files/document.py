@@ -8,10 +8,13 @@ from child_runner.files.notation import BOM, CUT, Notation, decode, split_lines
 from child_runner.tools.base import ToolError
 
 _BRACKETS = re.compile(r"\[(?:secret|byte):[^\]\n]{1,200}\]")
+_BYTE_MARK = re.compile(r"\[byte:([89A-F][0-9A-F])\]")
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_WIDE_CHARACTER = re.compile("[^\x00-\x7f\udc80-\udcff]")
 
 
 class Document:
-    """`shown` is the text as a model sees it. Only a mark for something in this very file is restored."""
+    """`shown` is the text as a model sees it. Only a mark for a secret in this very file is restored."""
 
     def __init__(self, data: bytes, notation: Notation) -> None:
         text = decode(data)
@@ -19,6 +22,7 @@ class Document:
         self._bom = BOM if text.startswith(BOM) else ""
         self._real = text.removeprefix(BOM)
         self._crlf = 2 * text.count("\r\n") > text.count("\n")
+        self._other_encoding = _count(_STRAY_BYTE, text) > _count(_WIDE_CHARACTER, text)
         self._held: dict[str, str] = {}
         # For each mark: where it starts and ends in `shown`, and how far the real text is ahead after it.
         self._starts, self._ends, self._ahead = [-1], [0], [0]
@@ -52,10 +56,21 @@ class Document:
                 rewritten[key] = self._rewrite(*key, text)
             pieces += self._real[done:start], rewritten[key]
             done = end
-        return "".join([*pieces, self._real[done:]]).encode(errors="surrogateescape")
+        edited = "".join([*pieces, self._real[done:]])
+        self._check_one_encoding(edited)
+        return edited.encode(errors="surrogateescape")
 
     def overwrite(self, text: str) -> bytes:
         return self.replace([0], len(self.shown), text.removeprefix(self._bom))
+
+    def _check_one_encoding(self, edited: str) -> None:
+        mixed = self._other_encoding and _STRAY_BYTE.search(edited)
+        if mixed and _count(_WIDE_CHARACTER, edited) > _count(_WIDE_CHARACTER, self._bom + self._real):
+            raise ToolError(
+                "The file is not in UTF-8, so nothing was written: the new text would mix two encodings. "
+                "Write each character outside ASCII as its bytes in the file's encoding, such as "
+                "[byte:E9] for é in Latin-1."
+            )
 
     def _rewrite(self, real: str, crlf: bool, text: str) -> str:
         """A line that reads as before keeps its bytes. Another ends like the line it replaces or follows."""
@@ -76,6 +91,8 @@ class Document:
     def _restore(self, line: str, former: str) -> str:
         def meaning(found: re.Match[str]) -> str:
             hidden = self._held.get(found[0], found[0])
+            if self._other_encoding and (byte := _BYTE_MARK.fullmatch(found[0])):
+                hidden = decode(bytes.fromhex(byte[1]))
             was_plain_text = found[0] in former and hidden not in former
             return found[0] if was_plain_text else hidden
 
@@ -96,3 +113,7 @@ class Document:
 
     def _real_place(self, place: int) -> int:
         return place + self._ahead[bisect_right(self._ends, place) - 1]
+
+
+def _count(characters: re.Pattern[str], text: str) -> int:
+    return 0 if text.isascii() else len(text) - len(characters.sub("", text))

@@ -13,7 +13,7 @@ from child_runner.files import storing
 from child_runner.files.diffs import describe
 from child_runner.files.document import Document
 from child_runner.files.notation import Notation, printable
-from child_runner.files.opening import EDITABLE_BYTES, missing, open_regular, real_path
+from child_runner.files.opening import EDITABLE_BYTES, is_binary, missing, open_regular, real_path
 from child_runner.files.versions import Versions
 from child_runner.tools.base import Outcome, Tool, ToolError, WritesFile
 from child_runner.workspace import Workspace
@@ -52,7 +52,7 @@ class EditingTool(Tool):
                 raise ToolError(f"Another process keeps {printable(path)} locked. Try again later.")
             time.sleep(0.002)
         old, new = stored
-        workspace.keep(Versions).note(path, new, seen=self.whole)
+        workspace.keep(Versions).note_written(path, new, whole=self.whole)
         return _report(path, old, new, workspace.keep(Notation))
 
     def _attempt(self, workspace: Workspace, path: Path) -> tuple[bytes | None, bytes] | None:
@@ -84,6 +84,8 @@ class EditingTool(Tool):
     def _edited(self, workspace: Workspace, path: Path, old: bytes | None) -> bytes:
         if len(old or b"") > EDITABLE_BYTES:
             raise ToolError(f"{printable(path)} is over {EDITABLE_BYTES >> 20} MiB. Edit it in the terminal.")
+        if not self.whole and is_binary(old or b""):
+            raise ToolError(f"{printable(path)} is a binary or UTF-16 file. Edit it in the terminal.")
         workspace.keep(Versions).check(path, old, whole=self.whole)
         return self.edit(Document(old or b"", workspace.keep(Notation)))
 

@@ -45,6 +45,8 @@ class Patch(EditingTool):
     def _not_found(self, text: str, old: str) -> ToolError:
         if old in text:
             advice = "It matches only part of a [secret:...] or [byte:...] mark. Include the whole mark."
+        elif (text + "\n").endswith(old):
+            advice = "The file's last line has no line break. Leave it off the end of old_string."
         elif similar := nearest(text, old):
             advice = f"The nearest match is below. Copy from it exactly, whitespace included.\n{similar}"
         else:

@@ -44,16 +44,19 @@ class ReadFile(Tool):
             # The page is cut from the very bytes that are noted, whatever happens to the file meanwhile.
             data = file.read(EDITABLE_BYTES if small else PIECE) or b""
             if is_binary(data):
+                versions.note_read(path, data, 1, None)
                 text = f"{self.path} is a binary or UTF-16 file of {size:,} bytes. Use the terminal for it."
-            elif small:
+                return Outcome(text, ok=False)
+            if small:
                 lines = data.count(b"\n") + (not data.endswith(b"\n"))
-                text = self._page(io.BytesIO(data), f"{lines} lines", workspace)
+                text, following = self._page(io.BytesIO(data), f"{lines} lines", workspace)
             else:
-                text = self._page(file, f"{size:,} bytes", workspace)
-        versions.note(path, data, seen=True)
-        return Outcome(text, ok=not is_binary(data))
+                text, following = self._page(file, f"{size:,} bytes", workspace)
+        versions.note_read(path, data, self.offset, following)
+        return Outcome(text)
 
-    def _page(self, file: BinaryIO, extent: str, workspace: Workspace) -> str:
+    def _page(self, file: BinaryIO, extent: str, workspace: Workspace) -> tuple[str, int | None]:
+        """The text, and the number of the line that follows it, if one does."""
         notation = workspace.keep(Notation)
         first = max(1, self.offset)
         width = max(LINE_CHARS, SHOWN_BYTES // self.limit)
@@ -72,13 +75,13 @@ class ReadFile(Tool):
         if not rows:
             if first > 1:
                 raise ToolError(f"offset {first} is past the end of {self.path}, which has {extent}.")
-            return "[The file is empty.]"
+            return "[The file is empty.]", None
         notes = []
-        if line:
-            notes.append(f"[The file has {extent}. Continue with offset={first + len(rows)}.]")
+        if following := first + len(rows) if line else None:
+            notes.append(f"[The file has {extent}. Continue with offset={following}.]")
         if self.limit > 1 and any(row.endswith(CUT) for row in rows):
             notes.append("[To see more of a long line, read it with limit=1.]")
-        return "\n".join(rows + notes)
+        return "\n".join(rows + notes), following
 
 
 def _shown(line: bytes, number: int, width: int, notation: Notation) -> str:

@@ -140,3 +140,14 @@ def test_a_write_that_does_not_fit_changes_nothing(workspace, work):
     assert together(write) == [errno.EFBIG]
     assert (work / "a").read_text() == "old"
     assert os.listdir(work) == ["a"]
+
+
+def test_a_siblings_edit_on_a_page_that_was_not_read_again_is_not_overwritten(workspace, sibling, work):
+    WriteFile("a", "x\n" * 600 + "end\n").run(workspace)
+    Patch("a", "end", "theirs").run(sibling)
+    ReadFile("a").run(workspace)
+    with pytest.raises(ToolError, match="offset=501"):
+        WriteFile("a", "mine").run(workspace)
+    assert "theirs" in ReadFile("a", offset=501).run(workspace).text
+    WriteFile("a", "mine").run(workspace)
+    assert (work / "a").read_text() == "mine"

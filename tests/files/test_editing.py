@@ -28,6 +28,7 @@ BOM = b"\xef\xbb\xbf"
         (b"a\r\nb\nc\r\nd\n", "a\nb\nc\nd", "a\nB\nc\nd", b"a\r\nB\nc\r\nd\n"),
         (b"caf\xe9 = 1\n\xff\n", "= 1", "= 2", b"caf\xe9 = 2\n\xff\n"),
         (b"caf\xe9 = 1\n", "caf[byte:E9] = 1", "caf[byte:E9] = 2", b"caf\xe9 = 2\n"),
+        (b"caf\xe9\nx\n", "x", "f[byte:FC]r", b"caf\xe9\nf\xfcr\n"),
         (b"a\rb\r", "b", "c", b"a\rc\r"),
     ],
 )
@@ -157,3 +158,18 @@ def test_a_huge_change_has_true_counts_and_a_capped_diff(workspace, work):
     (change,) = Patch("a", "old", "new", replace_all=True).run(workspace).changes
     assert (change.added, change.removed) == (30_000, 30_000)
     assert len(change.diff) < DIFF_CHARS + 100
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "cause"),
+    [
+        ("café = 1\n".encode("latin-1"), "1", "'für'", "mix two encodings"),
+        ("a = 1\n".encode("utf-16"), "1", "22", "UTF-16"),
+        (b"a\nlast", "last\n", "new\n", "no line break"),
+    ],
+)
+def test_a_patch_that_does_not_fit_how_the_file_is_saved_says_why(workspace, work, before, old, new, cause):
+    (work / "a").write_bytes(before)
+    with pytest.raises(ToolError, match=cause):
+        Patch("a", old, new).run(workspace)
+    assert (work / "a").read_bytes() == before
