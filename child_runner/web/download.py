@@ -1,5 +1,6 @@
 """Download a URL that a model chose: from a public address only, and not without end."""
 
+import codecs
 import socket
 from collections.abc import Mapping
 from contextlib import closing
@@ -32,7 +33,7 @@ def fetch(url: str, allow_private: bool, network: Mapping[str, str]) -> Download
     transport = GuardedTransport(allow_private, network)
     try:
         with httpx2.Client(transport=transport, headers=HEADERS, timeout=TIMEOUT, trust_env=False) as client:
-            request = client.build_request("GET", url if "://" in url else f"https://{url}")
+            request = client.build_request("GET", url if "://" in url.partition("?")[0] else f"https://{url}")
             # httpx2 would read each redirect's body whole, whatever its size.
             for _ in range(MAX_REDIRECTS + 1):
                 with closing(client.send(request, stream=True)) as response:
@@ -59,7 +60,16 @@ def _download(response: httpx2.Response) -> Download:
     if not response.is_success:
         raise WebError(f"The server answered {response.status_code} {response.reason_phrase}.")
     media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    return Download(str(response.url), media_type, response.charset_encoding, read_body(response))
+    return Download(str(response.url), media_type, _charset(response), read_body(response))
+
+
+def _charset(response: httpx2.Response) -> str | None:
+    """As browsers read the label: an unknown one is none, and Latin-1 means Windows-1252."""
+    try:
+        name = codecs.lookup(response.charset_encoding or "").name
+    except LookupError:
+        return None
+    return "cp1252" if name == "iso8859-1" else name
 
 
 class GuardedTransport(httpx2.BaseTransport):

@@ -11,13 +11,14 @@ HTML = ("text/html", "application/xhtml+xml")
 def to_text(download: Download) -> str:
     if download.body.startswith(b"%PDF-") or download.media_type == "application/pdf":
         return _pdf(download.body)
-    if download.media_type in HTML:
+    looks_like_html = download.body[:1024].lstrip().lower().startswith((b"<!doctype html", b"<html"))
+    if download.media_type in HTML or (looks_like_html and not download.media_type):
         return _html(download)
     text = download.body.decode(download.charset or "utf-8", errors="replace").removeprefix("\ufeff")
     if "\0" in text or download.media_type.startswith(("audio/", "video/", "font/")):
         kind = download.media_type or "no stated type"
         raise WebError(f"It is a binary file ({kind}). Only HTML, text, JSON and PDF can be read.")
-    return text
+    return text or "[The page is empty.]"
 
 
 def _html(download: Download) -> str:

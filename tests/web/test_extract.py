@@ -116,3 +116,14 @@ def test_a_url_that_holds_a_secret_is_not_fetched(allowed, site):
 def test_the_number_of_urls_is_bounded(allowed, site, count):
     with pytest.raises(ToolError, match=f"from 1 to 10 URLs in one call, not {count}"):
         extract(allowed, *(f"{site.url}/{number}" for number in range(count)))
+
+
+def test_a_page_with_a_wrong_or_missing_label_is_still_read(allowed, site):
+    unknown, windows, untyped = extract(
+        allowed,
+        site.serve("/unknown", "é".encode(), "text/plain; charset=utf8mb4"),
+        site.serve("/windows", "“é”".encode("cp1252"), "text/plain; charset=iso-8859-1"),
+        site.serve("/untyped", PAGE.encode("cp1252"), ""),
+    )
+    assert (unknown, windows) == ("é", "“é”")
+    assert untyped.startswith("# Café guide")
