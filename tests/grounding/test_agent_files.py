@@ -78,6 +78,7 @@ def test_a_claude_code_file_that_is_not_strict_yaml_loads(tmp_path, write, look)
     [
         ("tools:", None),
         ("tools: []", ()),
+        ("tools: Read, Bash, Skill\ndisallowedTools: file, terminal", ("skill_view",)),
         ("tools: Read", ("read_file",)),
         ("tools: NotebookEdit, Bash(git log:*), Unheard", ()),
         ("tools: [Edit, mcp__db__query, mcp__wiki__*]", ("patch", "mcp__db__query", "mcp__wiki")),
@@ -108,6 +109,9 @@ def test_plan_mode_and_the_agents_that_may_be_started_carry_over(define):
         ("toolsets: {a: b}", "list of names"),
         ("toolset: [file]", "did you mean toolsets"),
         ("  read_only: true", "indented"),
+        ("\xa0\xa0read_only: true", "indented"),
+        ("read only: true", "`read_only: value`"),
+        ("read_only = true", "`read_only: value`"),
         ("read_only: true\nread_only: false", "twice"),
         ("max_iterations: 0", "at least 1"),
         ("hooks:\n  PreToolUse: []", "hooks of its own"),
@@ -135,3 +139,8 @@ def test_a_trusted_projects_agent_wins_over_the_users(define, home, repo, write,
     assert look().agents["worker"].model == "users"
     set_trust(home, str(repo), True)
     assert look().agents["worker"].model == "projects"
+
+
+def test_an_escaped_emoji_in_a_description_is_one_character(home, write, look):
+    write(home.state / "agents/a.md", '---\ndescription: "Helps \\ud83d\\ude00"\n---\n')
+    assert look().agents["a"].description == "Helps \N{GRINNING FACE}"

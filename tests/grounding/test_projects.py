@@ -95,3 +95,14 @@ def test_links_out_of_the_project_fifos_and_huge_files_are_not_read(home, repo, 
 def test_trusting_what_is_not_a_folder_is_refused(home, work):
     with pytest.raises(DelegationError, match="not a folder"):
         set_trust(home, str(work / "absent"), True)
+
+
+def test_a_file_in_utf_16_or_with_a_latin_1_name_costs_only_itself(home, repo, write, look):
+    set_trust(home, str(repo), True)
+    (repo / "AGENTS.md").write_text("Be brief.", "utf-16")
+    write(repo / ".hermes/rules/good.md", "Test first.")
+    for path in ("rules/r\udce8gle.md", "skills/r\udce8gle/SKILL.md", "agents/r\udce8gle.md"):
+        write(repo / ".hermes" / path, "---\ndescription: Helps.\n---\n")
+    found = look()
+    assert found.instructions == f"## {repo}/.hermes/rules/good.md\n\nTest first."
+    assert [warning.isprintable() and "UTF-8" in warning for warning in found.warnings] == [True] * 4

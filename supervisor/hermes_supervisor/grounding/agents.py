@@ -18,7 +18,7 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 _DROPPED_TOOLSETS = ("delegation", "clarify", "memory", "code_execution", "send_message")
 _RESTRICTIONS = ("toolsets", "tools", "read_only", "allowed_agents", "disallowedTools", "permissionMode")
 _SPELLINGS = {spelling(key): key for key in (*_RESTRICTIONS, "allowed-tools")}
-_INDENTED_RESTRICTION = re.compile(rf"\n[ \t]+({'|'.join(_RESTRICTIONS)}):")
+_STRAY_RESTRICTION = re.compile(rf"\n([ \t]*)({'|'.join(_RESTRICTIONS).replace('_', '[ _-]')})[ \t]*[:=]")
 
 
 @dataclass(frozen=True)
@@ -100,10 +100,14 @@ def _check_nothing_is_missed(document: Document) -> None:
             if close := get_close_matches(spelling(key), _SPELLINGS, n=1, cutoff=0.85):
                 raise Unusable(f"has the unknown key {key}: did you mean {_SPELLINGS[close[0]]}?")
         source = document.source(key)
-        if source.partition("\n")[0].strip()[:1] not in "|>" and (
-            found := _INDENTED_RESTRICTION.search(source)
-        ):
-            raise Unusable(f"has {found[1]} indented under {key}: start it at the margin")
+        nests = source.partition("\n")[0].strip()[:1] in ("", "|", ">")
+        for indent, stray in _STRAY_RESTRICTION.findall(source):
+            if not indent:
+                raise Unusable(
+                    f"has a line that is not read: write it as `{_SPELLINGS[spelling(stray)]}: value`"
+                )
+            if not nests:
+                raise Unusable(f"has {stray} indented under {key}: start it at the margin")
     if "PreToolUse" in document.source("hooks"):
         raise Unusable("relies on PreToolUse hooks of its own, which are not run: move them to config.yaml")
 

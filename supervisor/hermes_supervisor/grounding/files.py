@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypeVar
 
+from child_runner.files.notation import printable
+
 T = TypeVar("T")
 
 LARGEST_BYTES = 256 * 1024
@@ -22,6 +24,8 @@ def load(path: str, parse: Callable[[str], T], within: str | None = None) -> T:
     """`parse` of the file's text. `within` is a real path that no link may lead out of."""
     try:
         status = os.stat(path)
+        if printable(path) != path:
+            raise Unusable("has a name that is not UTF-8: rename it")
         if within:
             confine(path, within)
         if not stat.S_ISREG(status.st_mode):
@@ -67,8 +71,10 @@ def _parsed(path: str, parse: Callable[[str], Any], stamp: tuple[int, ...]) -> A
         data = file.read(LARGEST_BYTES + 1) or b""
     if len(data) > LARGEST_BYTES:
         return _Cause(f"is larger than {LARGEST_BYTES >> 10} KiB")
+    if b"\0" in data:
+        return _Cause("is not plain text in UTF-8: save it as UTF-8")
     try:
-        return parse(data.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
+        return parse(data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n"))
     except Unusable as error:
         return _Cause(error)
 

@@ -16,7 +16,7 @@ _ITEM = re.compile(r"[^\s,(]+(?:\([^()]*\))?[^\s,]*")
 
 def spelling(key: str) -> str:
     """`read_only`, `read-only` and `readOnly` are one key."""
-    return key.lower().replace("_", "").replace("-", "")
+    return key.lower().replace("_", "").replace("-", "").replace(" ", "")
 
 
 class Document:
@@ -25,7 +25,7 @@ class Document:
         if len(parts) < 3 or parts[0]:
             raise Unusable("has no front matter: begin it with name and description between two lines of ---")
         self.body = parts[2].strip()
-        _, *pieces = _KEY.split(textwrap.dedent(parts[1]))
+        _, *pieces = _KEY.split(textwrap.dedent(parts[1].replace("\N{NO-BREAK SPACE}", " ")))
         self.keys = pieces[::2]
         self._sources: dict[str, list[str]] = {}
         for key, source in zip(self.keys, pieces[1::2], strict=True):
@@ -45,8 +45,11 @@ class Document:
 
     def text(self, key: str) -> str | None:
         value = self._value(key)
-        if value is None or isinstance(value, str):
-            return value
+        if value is None:
+            return None
+        if isinstance(value, str):
+            # YAML leaves the two halves of an escaped emoji apart, and no message can carry them so.
+            return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         raise Unusable(f"needs a single value for {key}")
 
     def names(self, key: str) -> tuple[str, ...] | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from child_runner.files.notation import printable
 from child_runner.settings import Skill
 from hermes_supervisor.grounding.agents import AgentSpec, BrokenAgent, read_agent
 from hermes_supervisor.grounding.files import entries, markdown_files
@@ -62,7 +63,9 @@ def ground(
                 skills.setdefault(skill.name, skill)
     instructions = read_instructions(instruction_files, root, warnings)
     untrusted = project.owner if skipped else None
-    return Grounding(agents, broken, instructions, tuple(skills.values()), tuple(warnings), untrusted)
+    return Grounding(
+        agents, broken, instructions, tuple(skills.values()), tuple(map(printable, warnings)), untrusted
+    )
 
 
 def _present(folders: Sequence[str], names: Sequence[str], own: Sequence[str]) -> list[str]:

@@ -12,6 +12,7 @@ TOOLSETS = {
 }
 _OURS = tuple(tool for tools in TOOLSETS.values() for tool in tools)
 _MAPPED = {tool: (tool,) for tool in _OURS} | {
+    **TOOLSETS,
     "*": _OURS,
     "bash": TOOLSETS["terminal"],
     "read": ("read_file",),
