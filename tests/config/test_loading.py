@@ -244,3 +244,24 @@ def test_skills_rules_and_servers_follow_hermes_settings(load, home):
     assert (settings.commands.deny, settings.commands.allow) == (("git push*",), ("sudo a, b",))
     assert [(server.name, server.include) for server in settings.mcp_servers] == [("a", ("x",))]
     assert settings.web.allow_private
+
+
+@pytest.mark.parametrize(
+    ("config", "advice"),
+    [
+        ("hooks:\npre_tool_call: [{command: ./check}]", "such as hooks"),
+        ("approvals:\ndeny: [git push*]", "such as approvals"),
+        ("approvals: {denied: [git push*]}", "Did you mean deny"),
+        ("delegation: {hooks: {pre_tool_call: []}}", "top level"),
+        ("delegation: {read_only: true}", "agent file"),
+    ],
+)
+def test_a_restriction_that_would_have_no_effect_gets_a_warning(load, config, advice):
+    (warning,) = load(config).warnings
+    assert advice in warning
+
+
+@pytest.mark.parametrize("matcher", ["Bash", "Edit|Write", "terminal, patch"])
+def test_a_hook_that_could_never_match_is_refused(load, matcher):
+    with pytest.raises(DelegationError, match="matcher must be"):
+        load({"hooks": {"pre_tool_call": [{"command": "./check", "matcher": matcher}]}})

@@ -5,13 +5,11 @@ import msgspec
 from child_runner.providers.seam import ApiMode
 from hermes_supervisor.config.document import Value, as_flag, as_number
 from hermes_supervisor.config.endpoints import read_api_mode, read_effort
-from hermes_supervisor.config.spelling import likely_meant
 from hermesctl.protocol.wire import DelegationError
 
 MAX_DEPTH = 3
 UNLIMITED = 2**53
 CONCURRENCY_VARIABLE = "DELEGATION_MAX_CONCURRENT_CHILDREN"
-_HERMES_ONLY = ("inherit_mcp_toolsets", "max_async_children", "default_toolsets")
 
 
 class Price(msgspec.Struct, frozen=True):
@@ -55,7 +53,6 @@ class Delegation(msgspec.Struct, frozen=True, kw_only=True):
 
 def read_delegation(root: Value) -> Delegation:
     section = root["delegation"]
-    _warn_of_stray_keys(root, section)
     given = {
         "max_iterations": section["max_iterations"].integer(),
         "max_concurrent_children": _concurrency(section["max_concurrent_children"]),
@@ -86,20 +83,6 @@ def read_delegation(root: Value) -> Delegation:
         "prices": {model: _price(value) for model, value in section["prices"].entries()},
     }
     return msgspec.structs.replace(Delegation(), **{k: v for k, v in given.items() if v is not None})
-
-
-def _warn_of_stray_keys(root: Value, section: Value) -> None:
-    ours = Delegation.__struct_fields__
-    for name in section.names():
-        if name not in ours and name not in _HERMES_ONLY:
-            containing = (key for key in ours if set(name.split("_")) <= set(key.split("_")))
-            if meant := likely_meant(name, ours, 0.75) or next(containing, None):
-                section[name].warn(f"is not a setting, and has no effect. Did you mean {meant}?")
-    for name in root.names():
-        if name in ours and name not in ("model", "models", "provider", "base_url", "context_length"):
-            root[name].warn(
-                "has no effect at the top level. Indent it under its section, such as delegation."
-            )
 
 
 def _clamped(value: Value, most: int = UNLIMITED) -> int | None:

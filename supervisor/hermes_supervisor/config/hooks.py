@@ -39,6 +39,9 @@ def _matcher(value: Value) -> str | None:
         re.compile(pattern or "")
     except (re.error, OverflowError, RecursionError):
         raise value.expected(form) from None
+    # Claude Code's `Bash` and a list with commas are valid patterns, but would never match.
+    if pattern and all(re.fullmatch(r"[A-Z]\w*|\w+(, *\w+)+", choice) for choice in pattern.split("|")):
+        raise value.expected(form)
     return pattern
 
 

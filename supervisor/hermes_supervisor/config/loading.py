@@ -17,7 +17,7 @@ from hermes_supervisor.config.endpoints import Endpoints, read_endpoints
 from hermes_supervisor.config.hooks import read_hooks
 from hermes_supervisor.config.logins import Logins, read_logins
 from hermes_supervisor.config.services import read_mcp_servers, read_web
-from hermes_supervisor.config.spelling import likely_meant
+from hermes_supervisor.config.strays import warn_of_strays
 from hermes_supervisor.config.variables import assignments, read_dotenv
 from hermesctl.protocol.home import Home
 from hermesctl.protocol.wire import DelegationError
@@ -25,7 +25,6 @@ from hermesctl.protocol.wire import DelegationError
 MAX_FILE_BYTES = 1024 * 1024
 _REMEMBERED = 32
 _FILES = ("config.yaml", ".env", "auth.json")
-_SECTIONS = ("model", "delegation", "hooks", "approvals", "fallback_providers", "mcp_servers")
 
 
 class Config(msgspec.Struct, frozen=True, kw_only=True):
@@ -104,9 +103,7 @@ def _build(home: Path, env: Mapping[str, str], yaml: bytes, dotenv_file: bytes, 
     logins = read_logins(home / "auth.json", auth, variables, warnings)
     document = Document(home / "config.yaml", yaml, variables)
     root = document.root
-    for name in root.names():
-        if name not in _SECTIONS and (meant := likely_meant(name, _SECTIONS, 0.88)):
-            root[name].warn(f"is not a section, and has no effect. Did you mean {meant}?")
+    warn_of_strays(root)
     delegation, endpoints = read_delegation(root), read_endpoints(root)
     servers = read_mcp_servers(root["mcp_servers"])
 
