@@ -1,5 +1,6 @@
 """Chat completions: the reply, as the many servers that speak this API really send it."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,7 +8,15 @@ import msgspec
 
 from child_runner.providers.faults import reported
 from child_runner.providers.seam import AssistantTurn, Finish, Reply
-from child_runner.providers.wire import InputDetails, Json, OnToken, finish_of, overlay, whole_calls
+from child_runner.providers.wire import (
+    InputDetails,
+    Json,
+    OnToken,
+    finish_of,
+    overlay,
+    require_calls,
+    whole_calls,
+)
 from hermesctl.protocol.results import Tokens
 
 
@@ -79,16 +88,19 @@ class _Call(msgspec.Struct):
 
 NATIVE = msgspec.json.Decoder(Native)
 _CHUNK = msgspec.json.Decoder(_Chunk, strict=False)
+# An escaped backslash or a whole surrogate pair, or else half of a pair.
+_ESCAPE = re.compile(rb"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 
 
 def read(events: Iterable[bytes], on_token: OnToken) -> Reply | None:
     message = _Message(on_token)
     usage = _Usage()
     finish: Finish | None = None
+    reason = ""
     for event in events:
         if event == b"[DONE]":
             break
-        chunk = _CHUNK.decode(event)
+        chunk = _decode(event)
         if chunk.error or chunk.object == "error":
             raise reported(chunk.error or msgspec.json.decode(event))
         usage = chunk.usage or usage
@@ -100,9 +112,11 @@ def read(events: Iterable[bytes], on_token: OnToken) -> Reply | None:
             if delta := choice.delta or choice.message:
                 message.take(delta)
             if choice.finish_reason and finish in (None, "stop"):
-                finish = finish_of(choice.finish_reason)
+                finish, reason = finish_of(choice.finish_reason), choice.finish_reason
     if finish is None:
         return None
+    turn = message.turn()
+    require_calls(reason, turn.calls)
     details = usage.prompt_tokens_details or InputDetails()
     tokens = None
     if usage.prompt_tokens is not None:
@@ -111,13 +125,23 @@ def read(events: Iterable[bytes], on_token: OnToken) -> Reply | None:
         cached = details.cached_tokens or usage.prompt_cache_hit_tokens or usage.cached_tokens or 0
         tokens = Tokens(usage.prompt_tokens, output, cached)
     return Reply(
-        turn=message.turn(),
+        turn=turn,
         finish="refusal" if message.refused else finish,
         reasoning="".join(message.reasoning),
         tokens=tokens,
         cache_write_tokens=details.cache_write_tokens or 0,
         cost_usd=usage.cost if type(usage.cost) in (int, float) and usage.cost >= 0 else None,
     )
+
+
+def _decode(event: bytes) -> _Chunk:
+    """Half of a surrogate pair is mended in prose. In a call it stays an error, as it could damage a file."""
+    try:
+        return _CHUNK.decode(event)
+    except msgspec.DecodeError:
+        if b'"arguments"' in event:
+            raise
+        return _CHUNK.decode(_ESCAPE.sub(lambda found: found[1] or rb"\ufffd", event))
 
 
 class _Message:

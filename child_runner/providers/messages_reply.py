@@ -8,7 +8,7 @@ import msgspec
 from child_runner.providers.faults import reported
 from child_runner.providers.history import sendable
 from child_runner.providers.seam import AssistantTurn, Reply
-from child_runner.providers.wire import Json, OnToken, finish_of, whole_calls
+from child_runner.providers.wire import Json, OnToken, finish_of, require_calls, whole_calls
 from hermesctl.protocol.results import Tokens
 
 
@@ -119,6 +119,7 @@ def read_whole(body: bytes, on_token: OnToken) -> Reply | None:
 def _reply(blocks: list[_Block], reason: str, usage: _Usage | None) -> Reply:
     uses = (block for block in blocks if block.known.type == "tool_use")
     calls = whole_calls((use.known.id, use.known.name, use.arguments()) for use in uses)
+    require_calls(reason, calls)
     texts, thoughts = [], []
     native: list[Json] = []
     unplaced = iter(calls)

@@ -17,9 +17,9 @@ Json = dict[str, Any]
 
 CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 RAW_LIST = msgspec.json.Decoder(list[msgspec.Raw])
+_FOR_TOOLS = ("tool_calls", "function_call", "tool_use")
 _FINISHES: dict[str, Finish] = {
-    **dict.fromkeys(("stop", "tool_calls", "function_call", "end_turn", "tool_use", "stop_sequence"), "stop"),
-    **dict.fromkeys(("eos", "eos_token"), "stop"),
+    **dict.fromkeys(("stop", "end_turn", "stop_sequence", "eos", "eos_token", *_FOR_TOOLS), "stop"),
     **dict.fromkeys(("length", "max_tokens", "max_output_tokens"), "length"),
     **dict.fromkeys(("model_length", "model_context_window_exceeded"), "length"),
     **dict.fromkeys(("content_filter", "sensitive", "safety", "recitation", "refusal"), "refusal"),
@@ -85,6 +85,12 @@ def finish_of(reason: str) -> Finish:
     if finish is None:
         raise reported(f"the model stopped for the reason {reason!r}")
     return finish
+
+
+def require_calls(reason: str, calls: Sequence[ToolCall]) -> None:
+    """A server that fails to parse a call may drop it. The text before it would then pass for a report."""
+    if reason.lower() in _FOR_TOOLS and not calls:
+        raise reported("the model stopped to call a tool, and no call arrived")
 
 
 def whole_calls(calls: Iterable[tuple[str | None, str | None, str]]) -> tuple[ToolCall, ...]:

@@ -224,3 +224,18 @@ def test_usage_and_cost_are_known_only_where_the_provider_says(peer):
     body = sse(chunk("stop"), {"usage": usage | {"cost": 0.25}})
     assert (peer.ask(body).tokens, peer.ask(body).cost_usd) == (Tokens(9, 6, 4), 0.25)
     assert peer.ask(sse(chunk("stop"), {"usage": usage})).cost_usd is None
+
+
+@pytest.mark.parametrize(("mode", "ending"), [(CHAT, "tool_calls"), (MESSAGES, "tool_use")])
+def test_text_before_a_call_that_the_server_dropped_is_not_a_report(peer, mode, ending):
+    assert "no call arrived" in str(failure(peer, stream(mode, calls=(), ending=ending), mode))
+
+
+def test_half_a_surrogate_pair_is_mended_in_prose_and_never_in_a_call(peer):
+    def escaped(*chunks):
+        return b"".join(b"data: %b\n\n" % json.dumps(each).encode() for each in chunks)
+
+    reply = peer.ask(escaped(chunk(content="\ud83d, 😀, \\ud83d"), chunk("stop")))
+    assert reply.turn.text == "\ufffd, 😀, \\ud83d"
+    calls = [{"function": {"name": "a", "arguments": '{"content": "\ud83d"}'}}]
+    assert "garbled" in str(failure(peer, escaped(chunk(tool_calls=calls), chunk("stop"))))
