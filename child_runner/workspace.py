@@ -67,8 +67,10 @@ class Workspace:
         return kept
 
     def close(self) -> None:
-        """Call `close` on whatever was kept and has one. The supervisor's sweep does not rely on it."""
-        while self._kept:
-            _, kept = self._kept.popitem()
+        """Close and drop whatever was kept and has a `close`. The supervisor's sweep does not rely on it.
+
+        The rest stays, such as the versions of files, since steering can set the child going again.
+        """
+        for factory, kept in reversed(self._kept.copy().items()):
             if hasattr(kept, "close"):
-                kept.close()
+                self._kept.pop(factory).close()

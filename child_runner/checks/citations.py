@@ -10,6 +10,7 @@ from pathlib import Path
 from child_runner.workspace import Workspace
 
 _CITATION = re.compile(r"(?<![\w./@+~:-])([\w./@+~-]{1,300}+):(\d{1,9})(?![\d]|\.\d)")
+_NOT_PLAIN = re.compile(r"[^\w.@+~-]")
 _EXTENSION = re.compile(r"\.([A-Za-z]\w{0,9})$")
 _HOST_ENDINGS = {"com", "org", "net", "io", "dev", "ai", "co", "edu", "gov", "local", "internal", "test"}
 _MOST_CITATIONS = 200
@@ -40,14 +41,16 @@ class _Files:
     def has(self, cited: str, line: int) -> bool:
         if _has_line(self._workspace.resolve(cited), line):
             return True
-        if cited.startswith(("/", "~")):
-            return False
-        # Reports often give a file's name, or the end of its path.
+        # Reports often give a file's name, or the end of its path. A space or a bracket cuts a path too.
         if self._by_name is None:
             return True
-        ending = "/" + cited.removeprefix("./").removeprefix(".../")
-        paths = self._by_name[os.path.basename(cited)]
-        return any(path.endswith(ending) and _has_line(Path(path), line) for path in paths)
+        ending = cited.removeprefix("./").removeprefix(".../")
+        return any(
+            path.endswith(ending)
+            and not _plain_end(path.removesuffix(ending))
+            and _has_line(Path(path), line)
+            for path in self._by_name[os.path.basename(cited)]
+        )
 
     @cached_property
     def _by_name(self) -> defaultdict[str, list[str]] | None:
@@ -58,8 +61,13 @@ class _Files:
             if (count := count + len(names) + 1) > _MOST_FILES:
                 return None
             for name in names:
-                index[name].append(f"{folder}/{name}")
+                index[_plain_end(name)].append(f"{folder}/{name}")
         return index
+
+
+def _plain_end(text: str) -> str:
+    """As much of its last name as a citation can hold."""
+    return _NOT_PLAIN.split(text)[-1]
 
 
 def _has_line(path: Path, line: int) -> bool:

@@ -23,6 +23,8 @@ def fault_in(schema: dict[str, Any]) -> str | None:
             follow_references(inner, resolver.in_subresource(inner))
 
     try:
+        if msgspec.json.decode(msgspec.json.encode(schema)) != schema:
+            return "it holds something that JSON cannot, such as a date or a key that is not text. Quote it"
         jsonschema.validators.validator_for(schema).check_schema(schema)
         root = referencing.Resource.from_contents(schema, referencing.jsonschema.DRAFT202012)
         follow_references(root, referencing.Registry().resolver_with_root(root))
@@ -30,7 +32,7 @@ def fault_in(schema: dict[str, Any]) -> str | None:
         return f"{error.message} (at {error.json_path})"
     except referencing.exceptions.Unresolvable as error:
         return f"the reference {error.ref!r} does not point inside it, and none is fetched"
-    except (RecursionError, TypeError, AttributeError) as error:
+    except (RecursionError, TypeError, ValueError, AttributeError) as error:
         return str(error)
     return None
 

@@ -1,11 +1,13 @@
 """Put the supervisor together, serve until told to stop, and take it apart in order."""
 
 import asyncio
+import contextlib
+import fcntl
 import gc
 import logging
 import os
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import msgspec
 import zmq
@@ -49,11 +51,11 @@ async def serve(home: Home, fork_server: Launched, on_ready: Callable[[], None])
     router.listen(on_frame)
     gc.freeze()
     log.info("Supervisor %s serves %s as pid %d", VERSION, home.root, os.getpid())
-    on_ready()
-    systemd.notify("READY=1")
-    systemd.feed_watchdog()
-
-    await supervisor.stopping.wait()
+    with _watching_socket(home, supervisor.stopping):
+        on_ready()
+        systemd.notify("READY=1")
+        systemd.feed_watchdog()
+        await supervisor.stopping.wait()
     systemd.notify("STOPPING=1")
     await supervisor.forest.close()
     await pool.close()
@@ -61,3 +63,24 @@ async def serve(home: Home, fork_server: Launched, on_ready: Callable[[], None])
     router.close()
     archive.close()
     log.info("Supervisor stopped")
+
+
+@contextlib.contextmanager
+def _watching_socket(home: Home, stopping: asyncio.Event) -> Iterator[None]:
+    """Stop if the socket is deleted, as with the whole home: no caller or new child could connect again."""
+    folder = os.open(home.state, os.O_RDONLY | os.O_DIRECTORY)
+
+    def look() -> None:
+        if not stopping.is_set() and not os.access("socket", os.F_OK, dir_fd=folder):
+            log.error("The socket in %s was removed, so the supervisor stops", home.state)
+            stopping.set()
+
+    asyncio.get_running_loop().add_signal_handler(signal.SIGIO, look)
+    try:
+        fcntl.fcntl(folder, fcntl.F_NOTIFY, fcntl.DN_DELETE | fcntl.DN_MULTISHOT)
+    except OSError as error:  # The kernel was built without dnotify.
+        log.warning("The supervisor will not notice if %s is deleted: %s", home.state, error)
+    try:
+        yield
+    finally:
+        os.close(folder)

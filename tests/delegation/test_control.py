@@ -1,7 +1,10 @@
 """Steering, continuing, detaching, leading, and the two Python clients."""
 
 import asyncio
+import contextlib
 import json
+import shutil
+import sqlite3
 import threading
 
 import pytest
@@ -141,3 +144,35 @@ def test_a_child_has_its_callers_folder_environment_and_umask_not_the_supervisor
     monkeypatch.setenv("FLAVOUR", "second")
     batch = rig.cli_json("delegate", "the task", cwd=tmp_path, umask=0o027)
     assert json.loads(batch["results"][0]["summary"])["output"].strip() == f"second {tmp_path} 0027"
+
+
+def test_a_conversation_goes_on_after_its_start_was_pruned(rig):
+    first = rig.run(relay)
+    (second,) = rig.client.continue_task(first.id, "More of the task.").results
+    with contextlib.closing(sqlite3.connect(rig.home.state / "archive.db")) as db, db:
+        old = rig.client.show(first.id).node.session_id
+        db.execute("UPDATE sessions SET used_at = 0 WHERE id = ?", (old,))
+    assert rig.client.prune(3600).agents == 1
+    assert rig.client.continue_task(second.id, "And again.").results[0].summary == "And again."
+
+
+def test_results_that_could_not_be_stored_are_collected_from_the_next_supervisor(rig):
+    begun = rig.start(wait_for("go"), "First.", detach=True)
+    rig.node(lambda node: node.tool)
+    with contextlib.closing(sqlite3.connect(rig.home.state / "archive.db")) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        unknown = rig.start("Second.", goal="another", detach=True)
+        (rig.work / "go").touch()
+        until(lambda: not rig.client.status().sessions)
+        rig.client.shutdown()
+    assert rig.client.wait(begun.call_id).results[0].summary == "First."
+    assert rig.client.show(begun.agent_ids[0]).node.state == "completed"
+    assert rig.client.wait(unknown.session_id).results[0].summary == "Second."
+    assert not list(rig.home.state.glob("unstored-*"))
+
+
+def test_a_supervisor_whose_home_is_deleted_ends_its_work_and_exits(rig):
+    rig.start(Hang(), detach=True)
+    child, supervisor = rig.node(lambda node: node.pid).pid, rig.client.status().pid
+    shutil.rmtree(rig.home.root, ignore_errors=True)
+    until(lambda: not alive(supervisor) and not alive(child))

@@ -1,6 +1,7 @@
 """A scripted child lies in each way that it can, and is caught."""
 
 import json
+import os
 from pathlib import Path
 
 import msgspec
@@ -10,6 +11,7 @@ import pytest
 from hermesctl import DelegationError
 from hermesctl.demo.scripted_model import Hang, call
 from tests.delegation.scripts import git, last_json, make_repository, relay, sh, wait_for
+from tests.rig import HERMESCTL, KEY
 
 COUNT = {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}
 
@@ -167,3 +169,74 @@ def test_a_worktree_outside_a_repository_is_refused(rig):
     with pytest.raises(DelegationError, match="repository"):
         rig.run("done", isolation="worktree")
     assert not rig.model.seen
+
+
+def test_a_true_citation_passes_whatever_its_path_holds(rig):
+    names = ["My Project/a.py", "app/[id]/page.tsx", "notes 2.md"]
+    for name in names:
+        (rig.work / name).parent.mkdir(parents=True, exist_ok=True)
+        (rig.work / name).write_text("one\n")
+    result = rig.run(", ".join(f"{rig.work / name}:1" for name in names) + ", age.tsx:1, /a.py:1")
+    assert result.evidence[-1] == "cited, but does not exist: age.tsx:1, /a.py:1"
+
+
+def test_a_child_that_late_steering_sets_going_again_still_cannot_patch_a_changed_file(rig):
+    (rig.work / "a.txt").write_text("old\n")
+    edit = call("patch", path="a.txt", old_string="old", new_string="new")
+    gate = "until [ -e go ]; do sleep .01; done"
+    ticket = rig.start(call("read_file", path="a.txt"), "Done.", edit, relay, verify=gate)
+    rig.node(lambda node: node.tool == "terminal")
+    rig.client.steer(ticket.session_id, "Edit it.")
+    (rig.work / "a.txt").write_text("old, and the user's\n")
+    (rig.work / "go").touch()
+    assert "has changed" in rig.client.wait(ticket.call_id).results[0].summary
+
+
+def test_work_that_cannot_be_committed_is_not_completed(rig):
+    make_repository(rig.work, {"a.txt": "a\n"})
+    git(rig.work, "config", "filter.broken.clean", "false")
+    git(rig.work, "config", "filter.broken.required", "true")
+    result = rig.run(sh("echo '* filter=broken' > .gitattributes"), "Done.", isolation="worktree")
+    assert (result.status, result.summary) == ("failed", "Done.")
+    assert "it is kept in" in result.error
+
+
+def test_an_orchestrator_in_a_worktree_applies_its_childs_branch_there_and_sees_no_key(rig):
+    rig.configure(max_spawn_depth=2)
+    make_repository(rig.work, {"a.txt": "a\n"})
+    rig.model.script("below", sh(f"cp {rig.home.root}/config.yaml copy"), "Copied.")
+
+    def merge(seen):
+        id = json.loads(seen.last)["results"][0]["id"]
+        return sh(f"{HERMESCTL} diff {id} | cat; {HERMESCTL} apply {id}")
+
+    fan_out = call("delegate_task", goal="below", isolation="worktree")
+    result = rig.run(fan_out, merge, "Merged.", role="orchestrator", isolation="worktree")
+    assert result.files_changed == [f"{result.worktree.path}/copy"]
+    assert not (rig.work / "copy").exists()
+    assert "api_key: [secret:" in rig.model.seen[-1].last
+    assert KEY in rig.client.diff(result.id)
+
+
+def test_a_grandchild_can_be_waited_for_and_continued_after_the_worktree_around_it_is_gone(rig):
+    rig.configure(max_spawn_depth=2)
+    make_repository(rig.work, {"a.txt": "a\n"})
+    rig.model.script("below", "Looked.", sh("cat made"), relay)
+    review = call("delegate_task", goal="below", read_only=True)
+    rig.run(sh("echo earlier > made"), review, "Done.", role="orchestrator", isolation="worktree")
+    below = rig.node(lambda node: node.depth == 2)
+    assert rig.client.wait(below.id).results[0].summary == "Looked."
+    (result,) = rig.client.continue_task(below.id, "Look again.").results
+    assert "earlier" in result.summary
+    assert rig.model.seen[-1].texts("user")[-1].endswith(f"You now work in {result.worktree.path}")
+
+
+def test_a_folder_or_a_schema_that_cannot_be_stored_is_refused(rig):
+    os.mkdir(b"caf\xe9")
+    os.symlink(b"caf\xe9", "link")
+    with pytest.raises(DelegationError, match="not UTF-8"):
+        rig.run("{}", workdir="link")
+    for key in (True, 1):
+        with pytest.raises(DelegationError, match="output_schema"):
+            rig.run("{}", output_schema={"properties": {key: {}}})
+    assert not rig.client.status().sessions

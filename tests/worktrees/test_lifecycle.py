@@ -1,4 +1,5 @@
 import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def test_a_child_starts_at_the_callers_head_and_leaves_only_a_branch(repo):
         ("src/c", 0, 1),
         ("src/n é", 1, 0),
     ]
-    assert "+new" in changes[2].diff and "+new" in worktrees.diff(worktree, repo.origin)
+    assert "+new" in worktrees.diff(worktree, repo.origin)
     assert repo.sh(f"git log -1 --format=%s {worktree.branch}") == "--fix it"
     assert worktree.uncommitted_left_out and repo.state() == before and not repo.leftovers()
 
@@ -161,3 +162,24 @@ def test_a_crash_loses_no_work_and_invents_none(repo):
     }
     assert found == {"a1": ["new"], "a2": [], "a3": ["new"]}
     assert not repo.leftovers()
+
+
+def test_a_diff_applies_exactly_even_for_names_and_lines_that_are_not_text(repo):
+    opened = repo.start()
+    sh(
+        opened.workdir,
+        r"echo 1 > $'caf\xe8'; echo $'th\xe9\nok' > $'caf\xe9'; printf '\0\1' > b; echo é > 'z z'",
+    )
+    worktree, changes = worktrees.finish(opened, "Do the job")
+    assert [change.added for change in changes] == [0, 1, 2, 1]
+    patch = worktrees.diff(worktree, repo.origin)
+    assert "+ok" in patch and "\n+é" in patch
+    subprocess.run(["git", "apply", "--index"], input=patch.encode(), cwd=repo.root, check=True)
+    assert repo.sh("git write-tree") == repo.sh(f"git rev-parse {worktree.branch}^{{tree}}")
+
+
+def test_a_folder_that_git_ignores_is_refused_since_its_work_would_be_dropped(repo):
+    repo.sh("mkdir all.log untracked")
+    with pytest.raises(DelegationError, match="ignores"):
+        repo.start(repo.root / "all.log")
+    assert repo.child("echo x > new", folder=repo.root / "untracked").branch

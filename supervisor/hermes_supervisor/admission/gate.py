@@ -7,6 +7,7 @@ import os
 import msgspec
 
 from child_runner.checks import schema
+from child_runner.files.notation import printable
 from child_runner.masking import Masker
 from child_runner.messages import Grant
 from child_runner.settings import Settings
@@ -149,6 +150,8 @@ class _Folders:
         if workdir not in self.groundings:
             if not os.path.isdir(workdir):
                 raise DelegationError(f"`workdir` must be a folder, and there is none at {workdir}.")
+            if printable(workdir) != workdir:
+                raise DelegationError(f"The path of the folder {printable(workdir)} is not UTF-8. Rename it.")
             self.groundings[workdir] = self._gate.grounding(self._parent, workdir)
         return workdir, self.groundings[workdir]
 

@@ -63,6 +63,10 @@ def check_call(parent: Grant, request: Request, rules: Delegation, *, by_model: 
     for name in _NEVER_FOR_MODELS if by_model else ():
         if getattr(request.options, name) not in (None, False):
             raise DelegationError(f"`{name}` is for the user to set, not for an agent. Leave it out.")
+    if parent.read_only and any(task.isolation == "worktree" for task in request.tasks):
+        raise DelegationError(
+            "A worktree adds a branch, and this parent is read-only. Leave `isolation` out."
+        )
     if len(request.tasks) > rules.max_concurrent_children and not is_sequential(request, rules):
         raise DelegationError(
             f"{len(request.tasks)} tasks are more than max_concurrent_children "
@@ -106,10 +110,6 @@ def grant_for(parent: Grant, task: Task, agent: AgentSpec, workdir: str, *, by_m
         raise DelegationError(f"Unknown toolset `{unknown[0]}`. There are: {', '.join(sorted(TOOLSETS))}.")
     if by_model and not PurePath(workdir).is_relative_to(parent.workdir):
         raise DelegationError(f"`workdir` must be inside {parent.workdir}, and {workdir} is not.")
-    if parent.read_only and task.isolation == "worktree":
-        raise DelegationError(
-            "A worktree adds a branch, and this parent is read-only. Leave `isolation` out."
-        )
     toolsets = TOOLSETS
     for asked in (task.toolsets, agent.toolsets):
         if asked is not None:

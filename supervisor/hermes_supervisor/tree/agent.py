@@ -5,7 +5,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from child_runner.masking import Masker
 from hermes_supervisor.admission.plan import Plan
@@ -114,13 +114,23 @@ class Agent:
     def end(self, ending: Ending) -> None:
         if self.ending.done():
             return
-        self.ending.set_result(ending)
+        self.ending.set_result(replace(ending, error=ending.error and self.mask(ending.error)))
         self.set_clocks()
         self.news.tell()
         shared = ending.reason in ("budget", "interrupted")
         below = ending if shared else Ending("interrupted", f"Its parent ended ({ending.reason}).")
         for call in self.calls:
             call.end(below)
+
+    def fail(self, error: str) -> None:
+        """Unlike any other cause, this counts after the ending: work that is not safe is not completed."""
+        before = self.ending.result() if self.ending.done() else None
+        if before is None:
+            self.end(Ending("error", error))
+            return
+        reason = "error" if before.reason == "completed" else before.reason
+        self.ending = asyncio.Future()
+        self.end(replace(before, reason=reason, error=f"{before.error or ''} {error}".strip()))
 
     def set_clocks(self) -> None:
         """Call it after any change of state."""

@@ -4,6 +4,8 @@ from child_runner.messages import Assignment, Lease, Seat
 from hermes_supervisor.admission.tool import describe
 from hermes_supervisor.tree.agent import Agent
 
+_MOVED = "The folder in which you worked before is gone, so its paths no longer hold. You now work in"
+
 
 def seat_of(agent: Agent) -> Seat:
     authority = agent.authority
@@ -22,9 +24,12 @@ def seat_of(agent: Agent) -> Seat:
 def assignment_of(agent: Agent, lease: Lease | None) -> Assignment:
     plan, grant, rules = agent.plan, agent.authority.grant, agent.authority.config.delegation
     budgets = [above.plan.limits for above in agent.upwards()]
+    moved = (
+        f"\n\n{_MOVED} {grant.workdir}" if plan.checkout and plan.earlier and plan.earlier.worktree else ""
+    )
     return Assignment(
         seat=seat_of(agent),
-        task=plan.text,
+        task=plan.text + moved,
         history=plan.earlier.history if plan.earlier else [],
         agent_prompt=plan.agent.prompt,
         instructions=plan.grounding.instructions,

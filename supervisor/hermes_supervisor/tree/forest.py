@@ -66,20 +66,21 @@ class Forest:
         return call
 
     def start(self, call: Call) -> None:
-        archive = self._services.archive
+        # The rows come first. One that cannot be encoded must not leave a call that never ends.
+        archive, nodes = self._services.archive, [agent.node() for agent in call.agents]
+        if not call.parent:
+            archive.add_call(call.id, call.session.id, call.detached)
+        for agent, node in zip(call.agents, nodes, strict=True):
+            archive.add_agent(node, call.id, agent.plan.charter)
         self.calls[call.id] = call
         (call.parent or call.session).calls.append(call)
         if call.parent:
             call.parent.children += call.agents
             call.parent.set_clocks()
-        else:
-            archive.add_call(call.id, call.session.id, call.detached)
-        for agent in call.agents:
+        for index, (agent, node) in enumerate(zip(call.agents, nodes, strict=True)):
             self.agents[agent.id] = agent
             self._spawn(Life(agent, self._services).run())
-            node, charter = agent.node(), agent.plan.charter
-            archive.add_agent(node, call.id, charter)
-            self.journal.record(agent, Queued(node.goal, node.parent_id, node.depth, charter.task_index))
+            self.journal.record(agent, Queued(node.goal, node.parent_id, node.depth, index))
         self._spawn(self._conclude(call))
 
     async def close(self) -> None:

@@ -62,6 +62,5 @@ class Inbox:
             case messages.Finished() if want.reason != "error" and want.steering_seen < len(agent.steering):
                 agent.worker.send(Answer())
             case messages.Finished():
-                agent.tally.false_citations = want.false_citations
-                error = want.error and agent.mask(want.error)
-                agent.end(Ending(want.reason, error, want.output, orderly=True))
+                agent.tally.false_citations = [agent.mask(cited) for cited in want.false_citations]
+                agent.end(Ending(want.reason, want.error, want.output, orderly=True))

@@ -58,7 +58,7 @@ class Life:
                 await step()
             except Exception as error:  # A fault of ours must cost one task, and still be cleaned up after.
                 log.exception("Failed on agent %s", agent.id)
-                agent.end(Ending("error", f"The supervisor failed on this task: {error!r}"))
+                agent.fail(f"The supervisor failed on this task: {error!r}")
         result = self._result()
         try:
             await self._run_stop_hooks(result)
@@ -145,15 +145,14 @@ class Life:
         if self._worktree:
             agent = self._agent
             try:
-                finished = await asyncio.to_thread(
+                worktree, changes = await asyncio.to_thread(
                     worktrees.finish, self._worktree, agent.plan.task.goal, list(agent.tally.changes)
                 )
-                agent.tally.set_worktree(*finished)
             except DelegationError as error:
-                before = agent.ending.result()
-                reason = "error" if before.reason == "completed" else before.reason
-                agent.ending = asyncio.Future()
-                agent.end(Ending(reason, f"{before.error or ''} {error}".strip(), before.output))
+                agent.fail(str(error))
+            else:
+                masked = (msgspec.structs.replace(change, path=agent.mask(change.path)) for change in changes)
+                agent.tally.set_worktree(worktree, tuple(masked))
 
     async def _remove_scratch(self) -> None:
         scratch = self._services.home.state / "tmp" / self._agent.id

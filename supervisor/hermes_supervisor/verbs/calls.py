@@ -2,19 +2,18 @@
 
 import asyncio
 import itertools
-import os
 import re
 
 from hermes_supervisor.admission import tool
-from hermes_supervisor.admission.plan import Earlier
 from hermes_supervisor.admission.request import read_request
 from hermes_supervisor.store import queries
+from hermes_supervisor.tree import stored
 from hermes_supervisor.tree.agent import Call, new_id
 from hermes_supervisor.tree.results import Ending
 from hermes_supervisor.verbs.context import Context
+from hermes_supervisor.verbs.continuing import earlier_of
 from hermes_supervisor.verbs.overview import nest
 from hermesctl.protocol import verbs
-from hermesctl.protocol.events import Prompted, Replied, ToolEnded
 from hermesctl.protocol.requests import ToolSpec
 from hermesctl.protocol.results import Batch
 from hermesctl.protocol.wire import DelegationError
@@ -28,7 +27,7 @@ async def start(context: Context, verb: verbs.Start) -> verbs.Ticket:
     authority = context.authority(verb.origin, verb.parent)
     if verb.lead and authority.by_model:
         raise DelegationError("An agent cannot start a lead agent. Use `delegate`.", "forbidden")
-    earlier = await _earlier(context, verb)
+    earlier = await earlier_of(context, verb)
     request = read_request(verb.request, earlier.charter.fields if earlier and not verb.lead else None)
     session_id = request.options.session or verb.session or new_id()
     if not _NAME.fullmatch(session_id):
@@ -53,8 +52,8 @@ async def start(context: Context, verb: verbs.Start) -> verbs.Ticket:
 
 async def follow(context: Context, verb: verbs.Follow) -> verbs.Update:
     call_id, call = await _find_call(context, verb.id)
-    if call is None:
-        return verbs.Update(call_id, batch=await _collect_stored(context, call_id))
+    if isinstance(call, Batch):
+        return verbs.Update(call_id, batch=call)
     if verb.cursor is None:
         if not call.done.done():
             await asyncio.wait([call.done], timeout=verb.timeout)
@@ -77,9 +76,9 @@ async def follow(context: Context, verb: verbs.Follow) -> verbs.Update:
 
 
 async def interrupt(context: Context, verb: verbs.Interrupt) -> Batch:
-    call_id, call = await _find_call(context, verb.call_id)
-    if call is None:
-        return await _collect_stored(context, call_id)
+    _, call = await _find_call(context, verb.call_id)
+    if isinstance(call, Batch):
+        return call
     call.end(Ending("interrupted", "It was interrupted by its caller."))
     await asyncio.wait([call.done])
     _collect(context, call)
@@ -110,8 +109,8 @@ async def _collect_stored(context: Context, call_id: str) -> Batch:
     return batch
 
 
-async def _find_call(context: Context, prefix: str) -> tuple[str, Call | None]:
-    """The call's id, and the call itself unless only its batch is left."""
+async def _find_call(context: Context, prefix: str) -> tuple[str, Call | Batch]:
+    """The call's id, and the call itself or, if only that is left, its batch."""
     caller, forest, archive = context.caller, context.forest, context.archive
     if prefix in caller.calls:
         return prefix, caller.calls[prefix]
@@ -120,7 +119,7 @@ async def _find_call(context: Context, prefix: str) -> tuple[str, Call | None]:
     if not caller.agent and archive.error:
         for call_id, batch in archive.unstored.copy().items():
             if prefix and any(id.startswith(prefix) for id in (call_id, batch.session_id)):
-                return call_id, None
+                return call_id, await _collect_stored(context, call_id)
     found = await context.find(prefix, "calls", "sessions", "agents")
     if agent := forest.agents.get(found.id):
         if agent is caller.agent:
@@ -128,34 +127,14 @@ async def _find_call(context: Context, prefix: str) -> tuple[str, Call | None]:
         return agent.call.id, agent.call
     call_id = found.id
     if found.kind == "agents":
-        call_id = (await context.stored(found.id)).call_id
+        node, _, call_id, _ = await context.stored(found.id)
+        if node.parent_id != node.session_id:  # Only a top-level call has its batch stored.
+            return call_id, await archive.read(
+                lambda db: stored.batch(db, node.session_id, node.parent_id, call_id)
+            )
     elif found.kind == "sessions" and archive.error and found.id in forest.sessions:
         call_id = forest.sessions[found.id].calls[0].id
     elif found.kind == "sessions":
         call_id = await archive.read(lambda db: queries.call_of_session(db, found.id))
-    return call_id, caller.calls.get(call_id) or forest.calls.get(call_id)
-
-
-async def _earlier(context: Context, verb: verbs.Start) -> Earlier | None:
-    if verb.resume is not None:
-        id = await context.one_agent(verb.resume)
-    elif verb.lead == "last":
-        folder = os.path.realpath(verb.origin.cwd)
-        id = await context.archive.read(lambda db: queries.last_lead(db, folder))
-        if not id:
-            raise DelegationError(f"There is no conversation to continue in {folder}.", "not_found")
-    else:
-        return None
-    last = await context.stored(id)
-    if last.result is None:
-        raise DelegationError(f"Agent {id} has not ended. Use `hermesctl steer {id} TEXT` to talk to it.")
-    chain = [last]
-    while before := chain[0].charter.continues:
-        chain.insert(0, await context.stored(before))
-    events = await context.archive.read(lambda db: [queries.transcript(db, link.node.id) for link in chain])
-    history = [
-        event for part in events for event in part if isinstance(event, Prompted | Replied | ToolEnded)
-    ]
-    if not history:
-        raise DelegationError(f"Agent {id} never started, so it has no conversation. Delegate the task anew.")
-    return Earlier(id, last.charter, list(history), last.result.worktree)
+    call = caller.calls.get(call_id) or forest.calls.get(call_id)
+    return call_id, call or await _collect_stored(context, call_id)

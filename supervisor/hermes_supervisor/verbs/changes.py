@@ -3,6 +3,8 @@
 import asyncio
 from pathlib import PurePath
 
+import msgspec
+
 from hermes_supervisor import worktrees
 from hermes_supervisor.store import queries
 from hermes_supervisor.verbs.context import Context
@@ -13,6 +15,7 @@ from hermesctl.protocol.wire import DelegationError
 
 
 async def diff(context: Context, verb: verbs.Diff) -> str:
+    """A branch's patch is exact. A model sees it only as a command's output, which is masked."""
     id = await context.one_agent(verb.id)
     result = (await context.stored(id)).result
     if result and result.worktree:
@@ -31,13 +34,16 @@ async def apply(context: Context, verb: verbs.Apply) -> list[str]:
         raise DelegationError(f"Agent {id} is still at work. Apply its branch once it has ended.")
     if result.worktree is None:
         raise DelegationError(f"Agent {id} had no worktree, so whatever it changed is already in its folder.")
+    origin = _origin(context, verb.origin)
     if own := context.caller.agent:
-        grant = own.authority.grant
-        if grant.read_only or not PurePath(grant.workdir).is_relative_to(result.worktree.repository):
+        grant, checkout = own.authority.grant, worktrees.destination(result.worktree, origin)
+        if grant.read_only or not PurePath(grant.workdir).is_relative_to(checkout):
             raise DelegationError("This agent may not change that checkout.", "forbidden")
-    return await asyncio.to_thread(worktrees.apply, result.worktree, _origin(context, verb.origin))
+    return await asyncio.to_thread(worktrees.apply, result.worktree, origin)
 
 
 def _origin(context: Context, given: Origin) -> Origin:
-    """git runs outside any agent's bounds, so an agent does not get to choose its PATH."""
-    return context.caller.agent.authority.origin if context.caller.agent else given
+    """git runs outside any agent's bounds, so an agent does not get to choose its PATH or its folder."""
+    if own := context.caller.agent:
+        return msgspec.structs.replace(own.authority.origin, cwd=own.authority.grant.workdir)
+    return given

@@ -41,7 +41,7 @@ def apply(worktree: Worktree, origin: Origin) -> list[str]:
     """The files that it changed: none if the branch is already there."""
     if not worktree.branch:
         return []
-    root = _destination(worktree, origin)
+    root = destination(worktree, origin)
     try:
         with _one_at_a_time, TemporaryDirectory(prefix="hermes-apply-") as scratch:
             merge = Merge(Git(root, origin), Path(scratch))
@@ -59,7 +59,7 @@ def apply(worktree: Worktree, origin: Origin) -> list[str]:
     return [printable(os.path.join(root, name)) for name in plan.updates]
 
 
-def _destination(worktree: Worktree, origin: Origin) -> str:
+def destination(worktree: Worktree, origin: Origin) -> str:
     """A caller who works in a child's worktree of this repository gets the changes there."""
     here = Path(os.path.realpath(origin.cwd))
     for folder in (here, *here.parents):

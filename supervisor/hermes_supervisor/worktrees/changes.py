@@ -2,9 +2,7 @@
 
 import os
 import re
-from itertools import groupby
 
-from child_runner.files.diffs import capped
 from child_runner.files.notation import printable
 from hermes_supervisor.worktrees.git import Git
 from hermesctl.protocol.events import FileChange
@@ -12,17 +10,31 @@ from hermesctl.protocol.requests import Origin
 from hermesctl.protocol.results import Worktree
 from hermesctl.protocol.wire import DelegationError
 
-ALL_DIFFS_CHARS = 4_000_000
-
 # A file past the threshold counts as binary, so git neither loads nor prints it.
 _COMPARE = ("-c", "core.bigFileThreshold=16m", "diff-tree", "-r", "--no-ext-diff", "--no-textconv")
 
 
 def diff(worktree: Worktree, origin: Origin) -> str:
+    """`git apply` reproduces the branch from it exactly, taking what is not text from the repository."""
     if not worktree.branch:
         return ""
     git = Git(worktree.repository, origin)
-    return git.run(*_COMPARE, "-p", "-M", worktree.base, tip_of(worktree, git)).decode(errors="replace")
+    compare = (*_COMPARE, "-p", "-M", "--full-index", worktree.base, tip_of(worktree, git))
+    try:
+        return git.run(*compare).decode()
+    except UnicodeDecodeError:
+        patch = git.run("-c", "core.quotePath=true", *compare)
+        return "".join(map(_as_text, re.split(rb"(?m)^(?=diff --git )", patch)))
+
+
+def _as_text(section: bytes) -> str:
+    """A file that is not UTF-8 passes as binary, and its lines follow as comments, for people to read."""
+    try:
+        return section.decode()
+    except UnicodeDecodeError:
+        head, mark, hunks = section.decode(errors="replace").partition("\n--- ")
+        comments = (mark + hunks.removesuffix("\n")).replace("\n", "\n# ")
+        return f"{head}\nBinary files differ{comments}\n"
 
 
 def tip_of(worktree: Worktree, git: Git) -> str:
@@ -32,16 +44,10 @@ def tip_of(worktree: Worktree, git: Git) -> str:
 
 
 def file_changes(git: Git, base: str, tip: str, folder: str) -> tuple[FileChange, ...]:
-    counts = git.fields(*_COMPARE, "--no-renames", "-z", "--numstat", base, tip)
-    patch = git.run(*_COMPARE, "--no-renames", "-p", base, tip).decode(errors="replace")
-    # A file that became a link has two sections under the same heading.
-    sections = groupby(re.split(r"(?m)^(?=diff --git )", patch)[1:], lambda text: text.partition("\n")[0])
+    """Line counts only: the lines are on the branch."""
     changes = []
-    room = ALL_DIFFS_CHARS
-    for count, (_, parts) in zip(counts, sections, strict=True):
+    for count in git.fields(*_COMPARE, "--no-renames", "-z", "--numstat", base, tip):
         added, removed, name = count.split("\t", 2)
-        text = capped("".join(parts)) if room > 0 else ""
-        room -= len(text)
         lines = (0, 0) if added == "-" else (int(added), int(removed))
-        changes.append(FileChange(printable(os.path.join(folder, name)), *lines, text))
+        changes.append(FileChange(printable(os.path.join(folder, name)), *lines, ""))
     return tuple(changes)

@@ -29,5 +29,10 @@ def locate(workdir: str, origin: Origin) -> Checkout:
         ) from None
     if not (head := git.commit("HEAD")):
         raise DelegationError(f"The repository {root} has no commit to start a worktree from. Commit first.")
+    if workdir != root and git.ask("check-ignore", ".") and not git.run("ls-files"):
+        raise DelegationError(
+            f"The repository {root} ignores {workdir}, so a worktree would hold none of its files, and its "
+            "branch none of the work. Run `git init` there and commit, or leave isolation out."
+        )
     dirty = bool(git.run("status", "--porcelain", "--untracked-files=normal", "--no-renames"))
     return Checkout(root, head, os.path.relpath(os.path.realpath(workdir), root), dirty)
