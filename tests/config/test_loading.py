@@ -231,6 +231,12 @@ def test_the_search_backend_follows_hermes_settings(load, text, env, backend):
     assert config.settings.web.api_key == (SECRET if backend == "tavily" else None)
 
 
+def test_queries_meant_for_a_private_search_backend_go_to_no_other(load):
+    config = load("web: {backend: searxng}", TAVILY_API_KEY=SECRET)
+    assert (config.settings.web.backend, config.settings.web.url) == ("searxng", None)
+    assert "SEARXNG_URL is not set" in config.warnings[0]
+
+
 def test_skills_rules_and_servers_follow_hermes_settings(load, home):
     config = load(
         "skills: {external_dirs: [~/s, team], disabled: old}\nsecurity: {allow_private_urls: true}\n"

@@ -14,12 +14,16 @@ def read_web(root: Value) -> WebSettings:
     chosen = root["web"].first("search_backend", "backend")
     backend = (chosen.text() or "").lower()
     key, url = variables.get("TAVILY_API_KEY"), variables.get("SEARXNG_URL")
-    if key and backend not in ("searxng", "ddgs"):
-        return WebSettings("tavily", variables.get("TAVILY_BASE_URL"), key, private)
-    if url and backend not in ("tavily", "ddgs"):
-        return WebSettings("searxng", url, None, private)
+    # A backend that was chosen is never replaced: its queries may be private.
     if needed := {"tavily": "TAVILY_API_KEY", "searxng": "SEARXNG_URL"}.get(backend):
-        chosen.warn(f"is {backend}, but {needed} is not set. Children search with ddgs.")
+        if needed not in variables:
+            chosen.warn(f"is {backend}, but {needed} is not set. Children cannot search until it is.")
+    elif backend != "ddgs":
+        backend = "tavily" if key else "searxng" if url else "ddgs"
+    if backend == "tavily":
+        return WebSettings("tavily", variables.get("TAVILY_BASE_URL"), key, private)
+    if backend == "searxng":
+        return WebSettings("searxng", url, None, private)
     return WebSettings(allow_private=private)
 
 
