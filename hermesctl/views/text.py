@@ -52,6 +52,8 @@ def width(text: str) -> int:
 def fit(text: str, columns: int) -> str:
     if len(text) <= 4 * columns and width(text) <= columns:
         return text
+    if columns > 0 and text[:columns].isascii():
+        return text[: columns - 1] + "…"
     used = 0
     for index, char in enumerate(text):
         used += width(char)

@@ -10,7 +10,7 @@ from hermesctl.protocol.results import Tokens
 from hermesctl.protocol.verbs import Record, Update
 from hermesctl.views import approval, figures, transcript, tree
 from hermesctl.views.progress import Progress
-from hermesctl.views.text import visible, width
+from hermesctl.views.text import fit, visible, width
 
 
 def node(**fields):
@@ -94,3 +94,8 @@ def test_nothing_that_a_child_wrote_becomes_markdown():
     html = MarkdownIt().render(transcript.as_markdown(Record(node(goal=text), None, history)))
     assert (html.count("<h1>"), html.count("<pre>")) == (1, 2)
     assert not any(tag in html for tag in ("<img", "<a ", "<em>"))
+
+
+def test_text_is_cut_only_when_it_does_not_fit():
+    assert [fit("abcd", columns) for columns in (0, 1, 3, 4)] == ["", "…", "ab…", "abcd"]
+    assert (fit("ab日本", 4), fit("abcd日本", 4)) == ("ab…", "abc…")

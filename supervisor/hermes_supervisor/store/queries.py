@@ -1,6 +1,7 @@
 """Every read of the archive. Each goes through an index, so none slows as history grows."""
 
 from collections.abc import Collection, Iterable
+from contextlib import closing
 from sqlite3 import Connection
 from typing import Literal, NamedTuple
 
@@ -75,15 +76,16 @@ def transcript(db: Connection, id: str) -> list[Event]:
 def page(db: Connection, id: str, cursor: int, descendants: bool) -> tuple[list[Event], int, bool]:
     """Events after `cursor`, the next cursor, and whether more remain."""
     agents = f"({_BRANCH} SELECT id FROM branch)" if descendants else "(?)"
-    sql = f"SELECT id FROM events WHERE agent_id IN {agents} AND id > ? ORDER BY id LIMIT {_PAGE_EVENTS + 1}"
+    ids = f"SELECT id FROM events WHERE agent_id IN {agents} AND id > ? ORDER BY id LIMIT {_PAGE_EVENTS + 1}"
+    sql = f"SELECT id, body FROM events WHERE id IN ({ids}) ORDER BY id"  # So that no body is sorted.
     events: list[Event] = []
     size = 0
-    for (number,) in db.execute(sql, (id, cursor)).fetchall():
-        if len(events) == _PAGE_EVENTS or size > _PAGE_BYTES:
-            return events, cursor, True
-        (body,) = db.execute("SELECT body FROM events WHERE id = ?", (number,)).fetchone()
-        events.append(_EVENT.decode(body))
-        size, cursor = size + len(body), number
+    with closing(db.execute(sql, (id, cursor))) as found:
+        for number, body in found:
+            if len(events) == _PAGE_EVENTS or size > _PAGE_BYTES:
+                return events, cursor, True
+            events.append(_EVENT.decode(body))
+            size, cursor = size + len(body), number
     return events, cursor, False
 
 
