@@ -1,6 +1,7 @@
 """A supervisor in a scratch home, its three interfaces, and a stopwatch."""
 
 import contextlib
+import gc
 import itertools
 import json
 import os
@@ -22,7 +23,7 @@ from tests.rig import HERMESCTL, Rig
 
 FACES = ("Python", "CLI", "MCP")
 LIMITS = {"max_concurrent_children": 500, "max_descendants": 1000, "max_iterations": 1000}
-FEWEST_ROUNDS, MOST_ROUNDS, SECONDS_PER_CELL = 3, 25, 0.2
+MOST_ROUNDS = 25
 
 Samples = dict[tuple[str, str, int], list[float]]
 
@@ -116,15 +117,14 @@ class Bench(Rig):
         before: Callable[[str], object] = lambda face: None,
         **actions: Callable[[], object],
     ) -> None:
-        """Time each face's action in turn. `before` and `check` run outside the timing."""
+        """Time each face's action: 3 rounds if 2 s allow, and more within 0.2 s. The rest is not timed."""
         for face, action in actions.items() if label in self._wanted else ():
             began = time.monotonic()
             for rounds in itertools.count(1):
                 self.model.seen.clear()
                 before(face)
                 self.time(label, face, action, check)
-                enough = rounds >= FEWEST_ROUNDS and time.monotonic() - began > SECONDS_PER_CELL
-                if enough or rounds == MOST_ROUNDS:
+                if rounds == MOST_ROUNDS or time.monotonic() - began > (2.0 if rounds < 3 else 0.2):
                     break
 
     def time(self, label: str, face: str, action: Callable[[], object], check: Callable[[Any], None]) -> None:
@@ -181,5 +181,6 @@ def open_bench(wanted: set[str], *, cpu: bool) -> Iterator[Bench]:
         model, portal = stack.enter_context(ScriptedModel()), stack.enter_context(start_blocking_portal())
         bench = stack.enter_context(contextlib.closing(Bench(model, portal, wanted, cpu)))
         bench.client.status()
+        gc.freeze()  # The model's threads would stall while the SDKs' objects are scanned.
         bench.mcp = stack.enter_context(bench.connect("--wait", "600"))
         yield bench

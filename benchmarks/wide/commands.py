@@ -2,12 +2,13 @@
 
 import subprocess
 import sys
+from contextlib import ExitStack
 
 from benchmarks.wide.bench import Bench, holding, require, scene
 from benchmarks.wide.delegations import tasks
 from tests.rig import alive
 
-IMPORTS, TREE = "`python -c 'import zmq, msgspec, click'`, to compare with `tree`", "`hermesctl tree`"
+IMPORTS, TREE = "`python -c 'import zmq, msgspec, click'`", "`hermesctl tree`"
 PAIRS = 30
 
 
@@ -38,11 +39,13 @@ def small(bench: Bench, _size: int) -> None:
     offered = holding("delegate_task", "at most 500 tasks")
     bench.measure("`describe`, or listing the tools", offered, Python=client.describe, MCP=bench.mcp.tools)
 
-    def first_list() -> object:
-        with bench.connect() as server:
-            return server.tools()
-
-    bench.measure("`mcp`, to its list of tools", offered, MCP=first_list)
+    with ExitStack() as servers:
+        bench.measure(
+            "`mcp`, to its list of tools",
+            offered,
+            before=lambda face: servers.close(),
+            MCP=lambda: servers.enter_context(bench.connect()).tools(),
+        )
 
 
 @scene("`install hermes`", "`demo`")

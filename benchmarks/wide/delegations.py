@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from benchmarks.wide.bench import Bench, holding, require, scene
-from hermesctl.demo.scripted_model import ScriptedModel, call
+from hermesctl.demo.scripted_model import Say, ScriptedModel, Seen, call
 from tests.providers.peer import CHAT, KEY, Peer, chunked
 from tests.providers.streams import events, sse
 
@@ -26,11 +26,14 @@ def batch(bench: Bench, label: str, model: ScriptedModel, count: int) -> None:
 
 
 def conversation(bench: Bench, label: str, model: ScriptedModel, turns: int) -> None:
-    model.script("count", *(call("terminal", command=f"echo $(({n} * 2))") for n in range(turns)), "counted")
+    def step(seen: Seen) -> Say:
+        model.seen.clear()  # Or the model would hold every copy of the history.
+        return call("terminal", command=f"echo $(({len(seen.body['messages']) // 2 - 1} * 2))")
+
+    model.script("count", *[step] * turns, "counted")
 
     def every_turn(_results: object) -> None:
-        outputs = model.seen.pop().texts("tool")
-        model.seen.clear()
+        outputs = model.seen[-1].texts("tool")
         require(len(outputs) == turns and all(str(n * 2) in outputs[n] for n in range(turns)), outputs)
 
     bench.delegate(label, {"goal": "count"}, every_turn)

@@ -162,8 +162,8 @@ def transcript(bench: Bench, count: int) -> None:
 @scene("`run`, a lead that delegates", large=30, unit="children")
 def lead(bench: Bench, count: int) -> None:
     bench.model.script("part", "done")
-    counted = lambda seen: f"{seen.last.count('completed')} completed"  # noqa: E731
-    bench.model.script("lead them", call("delegate_task", tasks=tasks("part", count)), counted)
+    share = call("delegate_task", tasks=tasks("part", count))
+    bench.model.script("lead them", share, lambda seen: f"{seen.last.count('completed')} completed")
     bench.measure(
         "`run`, a lead that delegates",
         holding(f"{count} completed"),
@@ -177,7 +177,10 @@ def changes(bench: Bench, count: int) -> None:
     folder, text = repository(bench.work / f"changed-{count}"), source(40)
     paths = [folder / f"f{n}.py" for n in range(count)]
     writes = tuple(("write_file", {"path": path.name, "content": text}) for path in paths)
-    id = bench.run(Say(calls=writes), "written", workdir=folder, isolation="worktree").id
+    turns = [Say(calls=writes[first : first + 100]) for first in range(0, count, 100)]
+    result = bench.run(*turns, "written", workdir=folder, isolation="worktree")
+    require(len(result.files_changed) == count, result)
+    id = result.id
     bench.measure(
         "`diff`",
         lambda patch: require(patch.count("+value_39 ") == count, patch),
