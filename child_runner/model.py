@@ -128,7 +128,8 @@ class Model:
             allowed = self._job.max_retries + (0 if error.fault == "transient" else self._lease.others)
             if error.fault == "transient":
                 delay = min(0.25 * 2**retries, 20) if error.retry_after is None else error.retry_after
-                delay *= random.uniform(1, 1.25)  # Only ever longer, so that Retry-After is honoured.
+                # Only ever longer, so that Retry-After is honoured, but never so long that we give up.
+                delay = max(delay, min(delay * random.uniform(1, 1.25), LONGEST_WAIT_SECONDS))
             else:
                 self._lease = self._ask_key(WantKey(self._index, error.fault, error.retry_after))
             if retries > allowed and self._lease:

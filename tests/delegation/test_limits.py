@@ -154,3 +154,13 @@ def test_one_client_serves_many_threads(rig):
     with ThreadPoolExecutor(8) as threads:
         batches = list(threads.map(lambda n: rig.client.delegate_task(f"echo {n}"), range(16)))
     assert [batch.results[0].summary for batch in batches] == [f"echo {n}" for n in range(16)]
+
+
+def test_a_parent_model_with_no_terminal_cannot_run_a_command_through_verify(rig):
+    rig.configure(max_spawn_depth=2)
+    rig.model.script("below", "done")
+    ask = call("delegate_task", goal="below", verify="touch ran")
+    result = rig.run(ask, relay, role="orchestrator", toolsets=["file", "web"])
+    assert not (rig.work / "ran").exists()
+    assert "no terminal" in result.summary
+    assert "verify" not in json.dumps(rig.model.seen[0].body["tools"])

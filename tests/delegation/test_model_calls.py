@@ -3,7 +3,9 @@
 import json
 import threading
 
-from hermesctl.demo.scripted_model import Fail, Say, ScriptedModel
+import pytest
+
+from hermesctl.demo.scripted_model import Fail, Say, ScriptedModel, call
 from tests.delegation.scripts import sh
 from tests.rig import KEY
 
@@ -22,7 +24,7 @@ def pool(rig, *keys):
 
 
 def test_a_passing_error_is_retried_and_the_retry_shows_in_the_tree(rig):
-    answers = iter([Fail(503, "busy", NOW), Fail(500, "down", {"retry-after": "100"})])
+    answers = iter([Fail(503, "busy", NOW), Fail(500, "down", {"retry-after": "120"})])
     ticket = rig.start(lambda seen: next(answers))
     node = rig.node(lambda node: "down" in (node.activity or ""))
     assert node.activity.startswith("retry 2")
@@ -143,3 +145,15 @@ def test_a_task_that_does_not_fit_fails_with_the_cause(rig):
     result = rig.run(Fail(400, "prompt is too long"))
     assert (result.exit_reason, len(rig.model.seen)) == ("error", 1)
     assert "too long" in result.error
+
+
+@pytest.mark.parametrize("named", [{}, {"provider": "custom"}])
+def test_the_delegation_key_does_not_follow_grandchildren_to_a_requests_endpoint(rig, named):
+    rig.configure(max_spawn_depth=2, api_key="sk-for-children-0123456789", **named)
+    with ScriptedModel() as elsewhere:
+        for model, fields in ((rig.model, {}), (elsewhere, {"base_url": elsewhere.base_url})):
+            model.script("above", call("delegate_task", goal="below"), "done")
+            model.script("below", "done")
+            rig.client.delegate_task("above", role="orchestrator", **fields)
+        assert [seen.headers.get("authorization") for seen in elsewhere.seen] == [None] * 3
+    assert {seen.headers["authorization"] for seen in rig.model.seen} == {"Bearer sk-for-children-0123456789"}

@@ -199,6 +199,8 @@ def test_work_that_cannot_be_committed_is_not_completed(rig):
     result = rig.run(sh("echo '* filter=broken' > .gitattributes"), "Done.", isolation="worktree")
     assert (result.status, result.summary) == ("failed", "Done.")
     assert "it is kept in" in result.error
+    with pytest.raises(DelegationError, match="it is kept in"):
+        rig.client.apply(result.id)
 
 
 def test_an_orchestrator_in_a_worktree_applies_its_childs_branch_there_and_sees_no_key(rig):

@@ -19,7 +19,7 @@ from hermes_supervisor.config import Config, load_config
 from hermes_supervisor.config.secrecy import without_credentials
 from hermes_supervisor.grounding import Grounding, ground, trust_notice
 from hermes_supervisor.models.prices import Prices
-from hermes_supervisor.models.routes import Choice, Route, delegation_choice, resolve
+from hermes_supervisor.models.routes import Choice, Route, delegation_choice, handed_down, resolve
 from hermesctl.protocol.home import Home
 from hermesctl.protocol.requests import Origin, Parent
 from hermesctl.protocol.wire import DelegationError
@@ -32,11 +32,12 @@ class Gate:
     def session_authority(self, origin: Origin, outside: Parent | None) -> Authority:
         config = load_config(self._home, origin.env)
         grant = grants.root_grant(config.delegation, os.path.realpath(origin.cwd), outside)
+        delegation = delegation_choice(config)
         if outside is None:
-            return Authority(grant, config, config.settings, origin, (), by_model=False)
+            return Authority(grant, config, config.settings, origin, (), delegation, by_model=False)
         choice = Choice(outside.model, outside.provider, outside.base_url, outside.api_key, outside.api_mode)
         settings = _hiding(config.settings, "parent_api_key", outside.api_key)
-        return Authority(grant, config, settings, origin, (choice,), by_model=True)
+        return Authority(grant, config, settings, origin, (choice,), delegation, by_model=True)
 
     def grounding(self, parent: Authority, workdir: str) -> Grounding:
         config = parent.config
@@ -79,12 +80,8 @@ class Gate:
         lead: bool,
         earlier: Earlier | None,
     ) -> Plan:
-        task, options, config, by_model = (
-            request.tasks[index],
-            request.options,
-            parent.config,
-            parent.by_model,
-        )
+        task, options = request.tasks[index], request.options
+        config, by_model = parent.config, parent.by_model
         rules = config.delegation
         workdir, grounding = folders.look_up(task.workdir)
         # `allowed_agents` says whom a lead may call on, and does not apply to the lead itself.
@@ -99,7 +96,7 @@ class Gate:
 
         model = grants.model_for(task, agent, rules, by_model=by_model)
         own = Choice(model, options.provider, options.base_url, options.api_key, None, task.reasoning_effort)
-        choices = (*parent.choices, own) if lead else (*parent.choices, delegation_choice(config), own)
+        choices = (*parent.choices, own) if lead else (*parent.choices, parent.delegation, own)
         route = resolve(config, choices)
         endpoints = [target.endpoint for target in route.targets]
         await self._prices.prepare(endpoints, config)
@@ -107,13 +104,23 @@ class Gate:
         if cost_limited:
             route = self._priced_only(route, config)
 
+        authority = dataclasses.replace(
+            parent,
+            grant=grant,
+            choices=choices,
+            delegation=handed_down(config, parent.delegation, parent.choices, choices),
+            by_model=True,
+            grounding=grounding,
+            cost_limited=cost_limited,
+        )
+
         await folders.check_schema(task)
         mask = Masker(parent.settings.secrets).mask
         return Plan(
             msgspec.structs.replace(task, goal=mask(task.goal)),
             options.context,
             agent,
-            Authority(grant, config, parent.settings, parent.origin, choices, True, grounding, cost_limited),
+            authority,
             grounding,
             limits,
             route,

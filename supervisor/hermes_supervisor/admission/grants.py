@@ -67,12 +67,18 @@ def check_call(parent: Grant, request: Request, rules: Delegation, *, by_model: 
         raise DelegationError(
             "A worktree adds a branch, and this parent is read-only. Leave `isolation` out."
         )
+    if by_model and not has_terminal(parent) and any(task.verify for task in request.tasks):
+        raise DelegationError("`verify` runs a command, and this parent has no terminal. Leave it out.")
     if len(request.tasks) > rules.max_concurrent_children and not is_sequential(request, rules):
         raise DelegationError(
             f"{len(request.tasks)} tasks are more than max_concurrent_children "
             f"({rules.max_concurrent_children}), so none was started. Split them over several calls, set "
             "`sequential`, or raise delegation.max_concurrent_children in config.yaml."
         )
+
+
+def has_terminal(grant: Grant) -> bool:
+    return "terminal" in grant.toolsets and grant.names("terminal")
 
 
 def check_descendants(started: int, wanted: int, rules: Delegation) -> None:

@@ -23,6 +23,7 @@ class Authority:
     """A parent, as admission sees it. All of it is fixed by the top-level call and handed down unchanged.
 
     A session has no `grounding` yet: that is read from each task's folder.
+    `choices` gave the parent its model, and `delegation` is the config's layer over them for its children.
     """
 
     grant: Grant
@@ -30,6 +31,7 @@ class Authority:
     settings: Settings
     origin: Origin
     choices: tuple[Choice, ...]
+    delegation: Choice
     by_model: bool
     grounding: Grounding | None = None
     cost_limited: bool = False

@@ -3,7 +3,7 @@
 from typing import Any
 
 from child_runner.messages import Grant
-from hermes_supervisor.admission.grants import allowed_agents
+from hermes_supervisor.admission.grants import allowed_agents, has_terminal
 from hermes_supervisor.config import Delegation
 from hermes_supervisor.grounding import Grounding
 from hermesctl.protocol.requests import ToolSpec
@@ -45,9 +45,12 @@ def _task_fields(grant: Grant, rules: Delegation, agents: list[str]) -> dict[str
         "goal": _field("string", "What to achieve, and what to report."),
         "context": _field("string", "Everything else that the child must know."),
         "workdir": _field("string", "A folder inside your own."),
-        "verify": _field("string", "A shell command that must exit 0 for the task to count as completed."),
         "output_schema": _field("object", "A JSON Schema, for a structured result in `output`."),
     }
+    if has_terminal(grant):
+        fields["verify"] = _field(
+            "string", "A shell command that must exit 0 for the task to count as completed."
+        )
     if agents:
         default = "Default: worker." if "worker" in agents else "Required."
         fields["agent"] = _field("string", default, enum=agents)

@@ -16,7 +16,7 @@ from hermes_supervisor.models.credentials import require_set, usable_keys
 from hermes_supervisor.models.places import Key, Place
 from hermesctl.protocol.wire import DelegationError
 
-__all__ = ["Choice", "Route", "Target", "delegation_choice", "resolve"]
+__all__ = ["Choice", "Route", "Target", "delegation_choice", "handed_down", "resolve"]
 
 
 class Target(msgspec.Struct, frozen=True):
@@ -57,9 +57,7 @@ def delegation_choice(config: Config) -> Choice:
 def resolve(config: Config, layers: Sequence[Choice]) -> Route:
     """`layers` apply in rising rank over the config's `model`."""
     main = _start(config, config.endpoints.main)
-    draft = copy.copy(main)
-    for layer in layers:
-        _apply(config, draft, layer, main)
+    draft = _layered(config, main, layers)
     targets = [_finish(config, draft)]
     for entry in config.endpoints.fallbacks:
         try:
@@ -71,6 +69,23 @@ def resolve(config: Config, layers: Sequence[Choice]) -> Route:
             if all(_identity(target) != _identity(other) for other in targets):
                 targets.append(target)
     return Route(tuple(targets))
+
+
+def handed_down(config: Config, layer: Choice, before: Sequence[Choice], after: Sequence[Choice]) -> Choice:
+    """`layer`, less its key if that would go to another endpoint over `after` than it does over `before`."""
+    if not layer.api_key:
+        return layer
+    main = _start(config, config.endpoints.main)
+    was, now = (_layered(config, main, (*below, layer)).place for below in (before, after))
+    stays = was and now and urls.same_endpoint(was.url, now.url)
+    return layer if stays else msgspec.structs.replace(layer, api_key=None)
+
+
+def _layered(config: Config, main: _Draft, layers: Sequence[Choice]) -> _Draft:
+    draft = copy.copy(main)
+    for layer in layers:
+        _apply(config, draft, layer, main)
+    return draft
 
 
 def _fallback(config: Config, entry: Entry, main: _Draft, effort: str | None) -> Target:

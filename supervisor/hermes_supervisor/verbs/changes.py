@@ -29,9 +29,11 @@ async def diff(context: Context, verb: verbs.Diff) -> str:
 
 async def apply(context: Context, verb: verbs.Apply) -> list[str]:
     id = await context.one_agent(verb.id)
-    result = (await context.stored(id)).result
+    _, charter, _, result = await context.stored(id)
     if result is None:
         raise DelegationError(f"Agent {id} is still at work. Apply its branch once it has ended.")
+    if result.worktree is None and charter.fields.get("isolation") == "worktree":
+        raise DelegationError(f"No branch is on record for agent {id}. {result.error}")
     if result.worktree is None:
         raise DelegationError(f"Agent {id} had no worktree, so whatever it changed is already in its folder.")
     origin = _origin(context, verb.origin)
