@@ -9,6 +9,7 @@ from child_runner.guards import hooks
 from child_runner.guards.judge import judge
 from child_runner.link import Link
 from child_runner.messages import Answer, Assignment, WantApproval
+from child_runner.providers.history import encodable
 from child_runner.tools.base import Outcome, RunsCommand, Tool, ToolError
 from child_runner.tools.delegate import Delegate
 from child_runner.tools.registry import TOOLS, spec_of
@@ -127,8 +128,7 @@ class Toolbox:
         return event
 
     def _clean(self, text: str) -> str:
-        # A file name that is not UTF-8 holds surrogates, which no message can carry.
-        return self._workspace.masker.mask(text if text.isascii() else text.encode(errors="replace").decode())
+        return self._workspace.masker.mask(encodable(text))
 
 
 def _arguments(call: ToolCall) -> dict[str, Any]:

@@ -23,13 +23,13 @@ from hermes_supervisor.tree.inbox import Inbox
 from hermes_supervisor.tree.journal import Journal
 from hermes_supervisor.tree.keys import Keys
 from hermes_supervisor.tree.results import Ending
+from hermes_supervisor.tree.stop_hooks import run_stop_hooks
 from hermesctl.protocol import events
 from hermesctl.protocol.home import Home
 from hermesctl.protocol.results import Result
 from hermesctl.protocol.wire import DelegationError
 
 _SPAWN_SECONDS = 120
-_HOOK_SECONDS_WHEN_INTERRUPTED = 3
 log = logging.getLogger(__name__)
 
 
@@ -61,7 +61,7 @@ class Life:
                 agent.fail(f"The supervisor failed on this task: {error!r}")
         result = self._result()
         try:
-            await self._run_stop_hooks(result)
+            await run_stop_hooks(agent, result, self._services.pool, self._services.journal, _SPAWN_SECONDS)
         except Exception:  # The result has been paid for.
             log.exception("Failed on the subagent_stop hooks of agent %s", agent.id)
         agent.done.set_result(result)
@@ -168,37 +168,6 @@ class Life:
         if result.status == "timeout" and not result.api_calls:
             result.diagnostic_path = write_diagnostic(self._services.home, agent)
         return result
-
-    async def _run_stop_hooks(self, result: Result) -> None:
-        agent = self._agent
-        hooks = agent.authority.settings.hooks.subagent_stop
-        if not hooks or agent.pid is None:
-            return
-        agent.authority = agent.plan.authority  # Its worktree, if it had one, is gone.
-        seconds = sum(hook.timeout + 5 for hook in hooks)
-        if result.status == "interrupted":
-            seconds = _HOOK_SECONDS_WHEN_INTERRUPTED
-        finished: asyncio.Future[None] = asyncio.Future()
-
-        def listen(batch: list[messages.Up]) -> None:
-            for message in batch:
-                if isinstance(message, events.Noted):
-                    self._services.journal.record(agent, message)
-                elif isinstance(message, messages.Finished):
-                    finished.set_result(None)
-
-        try:
-            worker = agent.worker = await asyncio.wait_for(self._services.pool.take(), _SPAWN_SECONDS)
-            worker.listener = listen
-            worker.send(messages.StopHooks(briefing.seat_of(agent), result))
-            either: list[asyncio.Future[Any]] = [finished, worker.exited]
-            await asyncio.wait(either, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
-            await worker.tear_down(idle=finished.done())
-        except (SpawnError, OSError) as error:
-            self._services.journal.record(
-                agent, events.Noted(f"The subagent_stop hooks did not run: {error}")
-            )
-        agent.worker = None
 
     async def _unpaused(self) -> bool:
         agent = self._agent
