@@ -101,7 +101,9 @@ class Toolbox:
         if reason:
             target = self._clean(tool.target())[:_LONGEST_TARGET]
             self._link.emit(Denied(Denial(name, target, self._clean(reason))))
-            raise ToolError(f"Denied, and not run: {reason}. Do not look for a way round; report it.")
+            raise ToolError(
+                f"Denied, and not run: {reason.rstrip('.')}. Do not look for a way round; report it."
+            )
 
     def _unapproved(self, tool: Tool) -> str | None:
         effect = tool.effect(self._workspace)
@@ -122,8 +124,10 @@ class Toolbox:
             msgspec.structs.replace(change, path=self._clean(change.path), diff=self._clean(change.diff))
             for change in outcome.changes
         )
-        text = self._clean(outcome.text)
-        event = ToolEnded(call_id, name, text, outcome.ok, round(seconds, 4), outcome.exit_code, changes)
+        text, seconds = self._clean(outcome.text), round(seconds, 4)
+        event = ToolEnded(
+            call_id, name, text, outcome.ok, seconds, outcome.exit_code, changes, outcome.process_id
+        )
         self._link.emit(event)
         return event
 

@@ -1,7 +1,7 @@
 """POST over one kept-alive HTTP/1.1 connection.
 
 httptools (llhttp) parses the responses. A full HTTP client would cost every child more than all the
-rest of a turn: docs/providers.md has the figures.
+rest of a turn: docs/performance.md has the figures.
 """
 
 import contextlib

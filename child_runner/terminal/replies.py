@@ -51,4 +51,5 @@ def _trimmed(output: str) -> str:
 
 
 def _outcome(reply: Reply, *, ok: bool) -> Outcome:
-    return Outcome(msgspec.json.encode(reply).decode(), ok=ok, exit_code=reply.exit_code)
+    text = msgspec.json.encode(reply).decode()
+    return Outcome(text, ok=ok, exit_code=reply.exit_code, process_id=reply.session_id)

@@ -18,6 +18,7 @@ class Outcome(msgspec.Struct, frozen=True):
     ok: bool = True
     exit_code: int | None = None
     changes: tuple[FileChange, ...] = ()
+    process_id: str | None = None
 
 
 class RunsCommand(msgspec.Struct, frozen=True):

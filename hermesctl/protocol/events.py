@@ -92,6 +92,8 @@ class ToolStarted(_Event, tag="tool_started"):
 
 
 class ToolEnded(_Event, tag="tool_ended"):
+    """`process_id` names the background command that the call started or looked at."""
+
     call_id: str
     tool: str
     output: str
@@ -99,6 +101,7 @@ class ToolEnded(_Event, tag="tool_ended"):
     seconds: float
     exit_code: int | None = None
     changes: tuple[FileChange, ...] = ()
+    process_id: str | None = None
 
 
 class Retrying(_Event, tag="retrying"):

@@ -60,8 +60,6 @@ def facts(result: Result) -> Iterator[tuple[str, str]]:
         yield "verify", check.output.strip()
     if result.worktree and result.worktree.branch:
         yield "branch", f"{result.worktree.branch} (hermesctl diff {result.id}; hermesctl apply {result.id})"
-    if result.worktree and result.worktree.uncommitted_left_out:
-        yield "note", "The worktree did not have your uncommitted changes."
     if result.summary_full_path:
         yield "report", result.summary_full_path
     if result.diagnostic_path:

@@ -178,6 +178,14 @@ def test_a_project_grounds_every_depth_only_once_it_is_trusted(rig):
     assert all(text in seen[0].texts("system")[0] for text in ("USE TABS", "BE LOCAL"))
 
 
+def test_a_grandchild_in_a_subfolder_gets_its_instructions_too(rig):
+    rig.configure(max_spawn_depth=2)
+    make_repository(rig.work, {"AGENTS.md": "USE TABS", "sub/AGENTS.md": "NO GLOBALS"})
+    rig.client.trust()
+    _, seen = at_depth(rig, 2, "done", workdir="sub")
+    assert [seen[0].texts("system")[0].count(text) for text in ("USE TABS", "NO GLOBALS")] == [1, 1]
+
+
 def test_an_outside_parents_restrictions_and_model_are_inherited(rig):
     rig.model.script("the task", Say("done"))
     client = Client(parent=Parent(model="theirs", toolsets=("file",), read_only=True))

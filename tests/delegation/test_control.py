@@ -146,14 +146,16 @@ def test_a_child_has_its_callers_folder_environment_and_umask_not_the_supervisor
     assert json.loads(batch["results"][0]["summary"])["output"].strip() == f"second {tmp_path} 0027"
 
 
-def test_a_conversation_goes_on_after_its_start_was_pruned(rig):
+def test_pruning_spares_the_start_of_a_conversation_that_is_kept(rig):
     first = rig.run(relay)
     (second,) = rig.client.continue_task(first.id, "More of the task.").results
     with contextlib.closing(sqlite3.connect(rig.home.state / "archive.db")) as db, db:
         old = rig.client.show(first.id).node.session_id
         db.execute("UPDATE sessions SET used_at = 0 WHERE id = ?", (old,))
-    assert rig.client.prune(3600).agents == 1
+    assert rig.client.prune(3600).agents == 0
     assert rig.client.continue_task(second.id, "And again.").results[0].summary == "And again."
+    assert len(rig.model.seen[-1].texts("user")) == 3
+    assert rig.client.prune(0).agents == 3
 
 
 def test_results_that_could_not_be_stored_are_collected_from_the_next_supervisor(rig):

@@ -30,6 +30,14 @@ def test_the_evidence_contradicts_false_claims_in_a_few_lines(rig):
     ]
 
 
+def test_the_evidence_has_the_exit_code_of_a_background_command(rig):
+    def wait(seen):
+        return call("process", action="wait", session_id=json.loads(seen.last)["session_id"])
+
+    result = rig.run(call("terminal", command="exit 3", background=True), wait, "It passed.")
+    assert "ran: `exit 3` exit 3" in result.evidence
+
+
 def test_a_parent_model_gets_the_slim_form(rig):
     rig.configure(max_spawn_depth=2)
     rig.model.script(

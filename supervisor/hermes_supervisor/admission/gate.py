@@ -17,7 +17,7 @@ from hermes_supervisor.admission.plan import Authority, Charter, Earlier, Plan
 from hermes_supervisor.admission.request import Request, Task
 from hermes_supervisor.config import Config, load_config
 from hermes_supervisor.config.secrecy import without_credentials
-from hermes_supervisor.grounding import Grounding, ground, trust_notice
+from hermes_supervisor.grounding import Grounding, descend, ground, trust_notice
 from hermes_supervisor.models.prices import Prices
 from hermes_supervisor.models.routes import Choice, Route, delegation_choice, handed_down, resolve
 from hermesctl.protocol.home import Home
@@ -40,8 +40,10 @@ class Gate:
         return Authority(grant, config, settings, origin, (choice,), delegation, by_model=True)
 
     def grounding(self, parent: Authority, workdir: str) -> Grounding:
+        if parent.grounding:
+            return descend(self._home, parent.grounding, parent.grant.workdir, workdir)
         config = parent.config
-        return parent.grounding or ground(
+        return ground(
             self._home, workdir, config.skill_dirs, config.disabled_skills, parent.origin.env.get("HOME")
         )
 

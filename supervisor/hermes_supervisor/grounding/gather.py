@@ -45,11 +45,7 @@ def ground(
     root = project.folders[0]
     agent_folders = _present(project.folders, (".claude/agents", ".hermes/agents"), own_agents)
     skill_folders = _present(project.folders[::-1], (".hermes/skills",), own_skills)
-    instruction_files = [
-        path
-        for place in _present(project.folders, ("AGENTS.md", ".hermes/rules"), ())
-        for path in ([place] if place.endswith(".md") else markdown_files(place))
-    ]
+    instruction_files = _instruction_files(project.folders)
     skipped = not project.trusted and (instruction_files or any(map(entries, agent_folders + skill_folders)))
     if not project.trusted:
         agent_folders, skill_folders, instruction_files = [], [], []
@@ -66,6 +62,23 @@ def ground(
     return Grounding(
         agents, broken, instructions, tuple(skills.values()), tuple(map(printable, warnings)), untrusted
     )
+
+
+def descend(home: Home, grounding: Grounding, top: str, workdir: str) -> Grounding:
+    """What a parent in `top` hands to a child in `workdir`: its own, and the instructions on the way down."""
+    if workdir == top or not (project := find_project(home, workdir)).trusted:
+        return grounding
+    below = [folder for folder in project.folders if Path(top) in Path(folder).parents]
+    more = read_instructions(_instruction_files(below), project.folders[0], [])
+    return replace(grounding, instructions="\n\n".join(filter(None, [grounding.instructions, more])))
+
+
+def _instruction_files(folders: Sequence[str]) -> list[str]:
+    return [
+        path
+        for place in _present(folders, ("AGENTS.md", ".hermes/rules"), ())
+        for path in ([place] if place.endswith(".md") else markdown_files(place))
+    ]
 
 
 def _present(folders: Sequence[str], names: Sequence[str], own: Sequence[str]) -> list[str]:

@@ -9,10 +9,14 @@ from hermesctl.protocol.verbs import Pruned
 
 _OLD = """SELECT id FROM sessions WHERE used_at <= ?
     AND NOT EXISTS (SELECT 1 FROM calls WHERE session_id = sessions.id AND (uncollected OR batch IS NULL))"""
+_CONTINUED = """SELECT later.session_id, earlier.session_id FROM agents AS later
+    JOIN agents AS earlier ON earlier.id = json_extract(later.charter, '$.continues')
+    WHERE json_valid(later.charter) ORDER BY later.rowid DESC"""
 
 
 def prune(db: Connection, home: Home, before: float, live: Collection[str], dry_run: bool) -> Pruned:
-    sessions = [row for row in db.execute(_OLD, (before,)) if row[0] not in live]
+    old = {id for (id,) in db.execute(_OLD, (before,)) if id not in live}
+    sessions = [(id,) for id in old - _still_needed(db, old)]
     agents = [
         row
         for session in sessions
@@ -27,3 +31,12 @@ def prune(db: Connection, home: Home, before: float, live: Collection[str], dry_
         for (id,) in agents:
             shutil.rmtree(home.state / "output" / id, ignore_errors=True)
     return Pruned(len(sessions), len(agents))
+
+
+def _still_needed(db: Connection, old: set[str]) -> set[str]:
+    """The old sessions that hold the start of a conversation that is kept."""
+    needed = set[str]()
+    for later, earlier in db.execute(_CONTINUED):
+        if later not in old or later in needed:
+            needed.add(earlier)
+    return needed

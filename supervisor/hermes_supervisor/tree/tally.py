@@ -1,6 +1,9 @@
 """Fold an agent's events into its result. The same fold serves a live agent and one found after a crash."""
 
 from dataclasses import dataclass, field
+from typing import Literal
+
+from msgspec.structs import replace
 
 from hermes_supervisor.tree.ledger import Spend
 from hermesctl.protocol import events
@@ -29,6 +32,7 @@ class Tally:
     worktree: Worktree | None = None
     _text: str = ""
     _streaming: list[str] = field(default_factory=list)
+    _started_at_step: dict[str, int] = field(default_factory=dict)
 
     @property
     def report(self) -> str | None:
@@ -52,12 +56,7 @@ class Tally:
             case events.ToolEnded(call_id=events.VERIFY_CALL_ID):
                 self.running_tool = None
             case events.ToolEnded():
-                target = self.running_tool.target[:_TRACE_TARGET_CHARS] if self.running_tool else ""
-                entry = TraceEntry(
-                    event.tool, target, "ok" if event.ok else "error", event.seconds, event.exit_code
-                )
-                self.trace.append(entry)
-                self.running_tool = None
+                self._trace(event)
             case events.Retrying():
                 self._text, self._streaming, self.retry = self.report or "", [], event
                 if not self.api_calls:
@@ -66,6 +65,15 @@ class Tally:
                 self.denied.append(event.denial)
             case events.Verified():
                 self.verification = event.verification
+
+    def _trace(self, event: events.ToolEnded) -> None:
+        target = self.running_tool.target[:_TRACE_TARGET_CHARS] if self.running_tool else ""
+        status: Literal["ok", "error"] = "ok" if event.ok else "error"
+        self.trace.append(TraceEntry(event.tool, target, status, event.seconds, event.exit_code))
+        self.running_tool = None
+        if event.process_id:  # A background command's exit code comes in a later call.
+            step = self._started_at_step.setdefault(event.process_id, len(self.trace) - 1)
+            self.trace[step] = replace(self.trace[step], status=status, exit_code=event.exit_code)
 
     def add_changes(self, changes: tuple[FileChange, ...]) -> None:
         for change in changes:

@@ -43,7 +43,7 @@ async def earlier_of(context: Context, verb: verbs.Start) -> Earlier | None:
 
 
 def _history(db: Connection, last: Stored) -> list[Event]:
-    """Of an agent and those that it carried on from, as far back as they have not been pruned."""
+    """Of an agent and those that it carried on from."""
     chain = [last]
     while (id := chain[0].charter.continues) and (before := queries.agent(db, id)):
         chain.insert(0, before)
