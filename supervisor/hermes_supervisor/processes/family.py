@@ -10,13 +10,13 @@ _GONE = (FileNotFoundError, ProcessLookupError)
 _KERNEL_LISTS_CHILDREN = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
 
 
-def children(pid: int) -> list[int]:
+def children(pid: int, *, one_thread: bool = False) -> list[int]:
     """Oldest first."""
     if not _KERNEL_LISTS_CHILDREN:
         return children_by_scan(pid)
     found: list[int] = []
     try:
-        threads = os.listdir(f"/proc/{pid}/task")
+        threads = [str(pid)] if one_thread else os.listdir(f"/proc/{pid}/task")
     except (*_GONE, PermissionError):
         return found
     for thread in threads:
@@ -48,7 +48,7 @@ def descendants(root: int, spared: Callable[[int], bool] = lambda pid: False) ->
         process = look(waiting.pop())
         if process and process.parent in ours and process.pid not in ours:
             ours.add(process.pid)
-            below = [] if is_dead(process) else children(process.pid)
+            below = [] if is_dead(process) else children(process.pid, one_thread=process.threads == 1)
             yield process
             waiting += below
 

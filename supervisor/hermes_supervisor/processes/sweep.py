@@ -41,17 +41,18 @@ class Sweep:
 
     def run(self, grace: float = 0) -> Steps[list[KilledProcess]]:
         """Return, once they are dead, all that were found alive, our own shells aside."""
-        # Name them all first: the death of a shell hangs up on its job.
-        found = list(self._listing())
+        found = (yield from self._ask_to_exit(grace)) if grace else self._name(list(self._listing()))
         if not found:
             return []
-        living = [process for process in found if not family.is_dead(process)]
-        for process in living:
-            self._note(process)
-        if grace:
-            yield from self._ask_to_exit(living, grace)
         yield from self._kill()
         return [KilledProcess(pid, command, pid in self._survivors) for pid, command in self._strays.items()]
+
+    def _name(self, found: list[Stat]) -> list[Stat]:
+        """Before any is ended: the death of a shell hangs up on its job."""
+        for process in found:
+            if not family.is_dead(process):
+                self._note(process)
+        return found
 
     def _note(self, process: Stat) -> None:
         if process.pid not in self._strays and process.pid not in self._shells:
@@ -61,12 +62,24 @@ class Sweep:
             else:
                 self._strays[process.pid] = command
 
-    def _ask_to_exit(self, living: list[Stat], grace: float) -> Steps[None]:
-        # An interactive shell ignores TERM, and would go on to its next command.
-        for shell in (process for process in living if process.pid in self._shells):
-            family.send(shell, SIGSTOP)
-        asked = [p for p in living if p.pid not in self._shells and family.send(p, SIGTERM, SIGCONT)]
+    def _ask_to_exit(self, grace: float) -> Steps[list[Stat]]:
+        """Sweeps that begin together keep in step, and share one grace period.
+
+        Busy processes would starve the sweeper, so they are held still while it has work to do.
+        """
         deadline = time.monotonic() + grace
+        yield 0
+        found = []
+        for process in self._listing():
+            found.append(process)
+            family.send(process, SIGSTOP)
+        yield 0
+        self._name(found)
+        yield 0
+        # Our shells stay stopped: they ignore TERM, and would go on to their next command.
+        asked = [p for p in found if p.pid in self._strays and family.send(p, SIGTERM, SIGCONT)]
+        yield 0
+        deadline = max(deadline, time.monotonic() + grace / 2)
         pause = _STEP_SECONDS
         while asked and (left := deadline - time.monotonic()) > 0:
             now = family.look(asked[-1].pid)
@@ -76,6 +89,10 @@ class Sweep:
                 # Many sweeps that all looked often would take the processor from those that they wait for.
                 pause = min(2 * pause, grace / 4)
                 yield min(pause, left)
+        for process in asked:
+            family.send(process, SIGSTOP)
+        yield 0
+        return found
 
     def _kill(self) -> Steps[None]:
         """Done when a pass meets nothing alive and no new corpse, which might have forked before it died."""

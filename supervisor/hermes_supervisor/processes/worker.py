@@ -6,7 +6,6 @@ import logging
 import os
 import select
 import signal
-import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -80,12 +79,8 @@ class Worker:
         async with self._one_at_a_time:
             self._frozen.clear()
             self.signal(signal.SIGSTOP)
-            # Children that end together share one grace period, or the last would start its own late.
-            deadline = time.monotonic() + GRACE_SECONDS
-            await asyncio.sleep(0)
-            grace = max(deadline - time.monotonic(), GRACE_SECONDS / 2)
             try:
-                killed = await run_steps(Sweep([self.pid], self._descendants).run(grace))
+                killed = await run_steps(Sweep([self.pid], self._descendants).run(GRACE_SECONDS))
             except OSError as error:
                 log.warning("Left the sweep below pid %d to the fork server: %s", self.pid, error)
             self.signal(signal.SIGKILL)
