@@ -15,6 +15,8 @@ from hermesctl.protocol.nodes import walk
 
 HERMESCTL = str(Path(sys.executable).with_name("hermesctl"))
 KEY = "sk-scripted-0123456789abcdef"
+# The tag marks a local model, which spares each supervisor the loading of the price list.
+MODEL = "scripted:test"
 
 
 def until(condition, seconds=30):
@@ -44,7 +46,7 @@ class Rig:
 
     def configure(self, top=None, **delegation):
         """Write config.yaml: keywords go under `delegation:`, and `top` holds other sections."""
-        model = {"default": "scripted", "provider": "custom", "base_url": self.model.base_url, "api_key": KEY}
+        model = {"default": MODEL, "provider": "custom", "base_url": self.model.base_url, "api_key": KEY}
         config = {"model": model, "delegation": delegation, **(top or {})}
         (self.home.root / "config.yaml").write_text(yaml.safe_dump(config))
 

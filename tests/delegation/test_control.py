@@ -12,7 +12,7 @@ import pytest
 from hermesctl import AsyncClient, DelegationError, delegate_task
 from hermesctl.demo.scripted_model import Hang, call
 from tests.delegation.scripts import last_json, relay, sh, wait_for
-from tests.rig import alive, until
+from tests.rig import MODEL, alive, until
 
 
 def test_kill_ends_one_branch_and_its_siblings_and_parent_carry_on(rig):
@@ -72,7 +72,7 @@ def test_a_lead_runs_on_the_parent_model_and_sees_only_slim_results(rig):
     rig.model.script("question", call("delegate_task", goal="look"), "The answer.", relay)
     batch = rig.client.run("question")
     assert (batch.results[0].summary, batch.tokens.input) == ("The answer.", 400)
-    assert [(node.depth, node.model) for node in rig.nodes()] == [(0, "scripted"), (1, "cheap")]
+    assert [(node.depth, node.model) for node in rig.nodes()] == [(0, MODEL), (1, "cheap")]
     assert "1002" not in json.dumps(rig.model.seen[-1].body)
     rig.client.run("And then?", continue_last=True)
     assert rig.model.seen[-1].texts("user") == ["question", "And then?"]

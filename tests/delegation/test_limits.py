@@ -8,7 +8,7 @@ import pytest
 from hermesctl import DelegationError
 from hermesctl.demo.scripted_model import Hang, Say, call
 from tests.delegation.scripts import last_json, relay, sh, wait_for
-from tests.rig import HERMESCTL, until
+from tests.rig import HERMESCTL, MODEL, until
 
 PAID = {"prompt_tokens": 100, "completion_tokens": 10, "cost": 0.01}
 
@@ -108,7 +108,7 @@ def test_max_tokens_stops_a_child_before_its_next_tool(rig):
 
 
 def test_children_share_their_parents_budget(rig):
-    rig.configure(max_spawn_depth=2, prices={"scripted": {"input": 100, "output": 0}})
+    rig.configure(max_spawn_depth=2, prices={MODEL: {"input": 100, "output": 0}})
     rig.model.script("spender", sh("true"))
     result = rig.run(
         call("delegate_task", tasks=[{"goal": "spender"}] * 3), role="orchestrator", max_cost_usd=0.1
@@ -126,7 +126,7 @@ def test_max_seconds_ends_a_busy_branch_and_config_sets_its_default(rig):
 
 
 def test_a_budget_that_cannot_be_measured_is_not_ignored(rig):
-    with pytest.raises(DelegationError, match="no price is known for `scripted`"):
+    with pytest.raises(DelegationError, match=f"no price is known for `{MODEL}`"):
         rig.run("done", max_cost_usd=1)
     result = rig.run(Say(calls=sh("true").calls, usage=None), max_tokens=10**6)
     assert (result.exit_reason, result.api_calls) == ("budget", 1)
