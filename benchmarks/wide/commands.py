@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 from benchmarks.wide.bench import Bench, holding, require, scene
 from benchmarks.wide.delegations import tasks
-from tests.rig import alive
+from tests.rig import MODEL, alive
 
 IMPORTS, TREE = "`python -c 'import zmq, msgspec, click'`", "`hermesctl tree`"
 PAIRS = 30
@@ -34,7 +34,7 @@ def small(bench: Bench, _size: int) -> None:
     bench.measure("`status`", pid, Python=client.status, CLI=lambda: bench.command("status"))
     bench.measure("`trust`", holding(folder), Python=client.trust, CLI=lambda: bench.command("trust"))
     bench.model.script("Reply with the word OK", "OK")
-    answers = holding("scripted answers")
+    answers = holding(f"{MODEL} answers")
     bench.measure("`doctor`", answers, Python=client.check, CLI=lambda: bench.command("doctor"))
     offered = holding("delegate_task", "at most 500 tasks")
     bench.measure("`describe`, or listing the tools", offered, Python=client.describe, MCP=bench.mcp.tools)

@@ -40,7 +40,7 @@ def conversation(bench: Bench, label: str, model: ScriptedModel, turns: int) -> 
 
 
 def use_endpoint(bench: Bench, url: str) -> None:
-    bench.configure({"model": {"default": "scripted", "provider": "custom", "base_url": url, "api_key": KEY}})
+    bench.configure({"model": {"default": MODEL, "provider": "custom", "base_url": url, "api_key": KEY}})
 
 
 @scene("One child, one turn")
