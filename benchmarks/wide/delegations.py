@@ -9,6 +9,7 @@ from benchmarks.wide.bench import Bench, holding, require, scene
 from hermesctl.demo.scripted_model import Say, ScriptedModel, Seen, call
 from tests.providers.peer import CHAT, KEY, Peer, chunked
 from tests.providers.streams import events, sse
+from tests.rig import MODEL
 
 
 def tasks(goal: str, count: int) -> list[dict[str, str]]:
