@@ -107,6 +107,19 @@ def test_the_parents_key_is_not_sent_to_another_endpoint(rig):
     assert KEY not in str(other.seen[0].headers)
 
 
+def test_a_continued_grandchild_stays_on_the_endpoint_that_it_inherited(rig):
+    rig.configure(max_spawn_depth=2)
+    with ScriptedModel() as private:
+        private.script("above", call("delegate_task", goal="below"), "done")
+        private.script("below", "first", "second")
+        rig.client.delegate_task("above", role="orchestrator", base_url=private.base_url, model="own:1")
+        (result,) = rig.client.continue_task(rig.node(lambda node: node.depth == 2).id, "More.").results
+    assert (result.summary, result.model, rig.model.seen) == ("second", "own:1", [])
+    rig.configure({"custom_providers": [{"name": "other", "base_url": rig.model.base_url}]})
+    rig.model.script("below", "first", "second", "third")
+    assert rig.client.continue_task(result.id, "Move.", provider="custom:other").results[0].summary == "third"
+
+
 def test_a_known_model_gets_an_estimate_unless_the_provider_gives_its_own_figure(rig):
     million = {"prompt_tokens": 1_000_000, "completion_tokens": 0}
     estimated = rig.run(Say("done", usage=million), model="gpt-4o")

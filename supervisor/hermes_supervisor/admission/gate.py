@@ -14,7 +14,7 @@ from child_runner.settings import Settings
 from hermes_supervisor import worktrees
 from hermes_supervisor.admission import grants
 from hermes_supervisor.admission.plan import Authority, Charter, Earlier, Plan
-from hermes_supervisor.admission.request import Request, Task
+from hermes_supervisor.admission.request import Options, Request, Task
 from hermes_supervisor.config import Config, load_config
 from hermes_supervisor.config.secrecy import without_credentials
 from hermes_supervisor.grounding import Grounding, descend, ground, trust_notice
@@ -126,7 +126,7 @@ class Gate:
             grounding,
             limits,
             route,
-            _charter(request, index, grant, earlier, parent.settings),
+            _charter(request, index, grant, earlier, parent, endpoints[0].model),
             await folders.checkout(workdir) if task.isolation == "worktree" else None,
             earlier,
         )
@@ -185,7 +185,7 @@ def _hiding(settings: Settings, name: str, key: str | None) -> Settings:
 
 
 def _charter(
-    request: Request, index: int, grant: Grant, earlier: Earlier | None, settings: Settings
+    request: Request, index: int, grant: Grant, earlier: Earlier | None, parent: Authority, model: str
 ) -> Charter:
     task, options = request.tasks[index], request.options
     kept = msgspec.structs.replace(
@@ -194,11 +194,15 @@ def _charter(
         context="",
         workdir=grant.workdir,
         read_only=grant.read_only,
-        verify=task.verify and Masker(settings.secrets).mask(task.verify),
+        verify=task.verify and Masker(parent.settings.secrets).mask(task.verify),
     )
-    where = {
-        "provider": options.provider,
-        "base_url": options.base_url and without_credentials(options.base_url),
-    }
-    fields = msgspec.to_builtins(kept) | {name: value for name, value in where.items() if value}
-    return Charter(grant, fields, index, earlier.id if earlier else None)
+    above = next(filter(None, map(_where, reversed(parent.choices))), None)
+    overridden = _where(options) or _where(parent.delegation)
+    inherited = above | {"model": model} if above and not overridden else {}
+    fields = msgspec.to_builtins(kept) | _where(options)
+    return Charter(grant, fields, index, earlier.id if earlier else None, inherited)
+
+
+def _where(layer: Options | Choice) -> dict[str, str]:
+    where = {"provider": layer.provider, "base_url": layer.base_url and without_credentials(layer.base_url)}
+    return {name: value for name, value in where.items() if value}

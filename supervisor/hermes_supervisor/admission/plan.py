@@ -41,12 +41,14 @@ class Charter(msgspec.Struct, frozen=True):
     """What is stored of an admission, so that the agent can be continued. It holds no secret.
 
     `fields` are request fields, and `continues` is the agent whose conversation this one carried on.
+    `inherited` are the fields that name an endpoint which came from a parent, and not from the config.
     """
 
     grant: Grant
     fields: dict[str, Any]
     task_index: int = 0
     continues: str | None = None
+    inherited: dict[str, str] = {}
 
 
 @dataclass(frozen=True)

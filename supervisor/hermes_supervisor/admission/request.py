@@ -10,6 +10,7 @@ import msgspec
 from hermesctl.protocol.requests import Isolation, Role
 from hermesctl.protocol.wire import DelegationError
 
+_ENDPOINT = ("provider", "base_url")
 MAX_TASKS = 10_000
 MAX_TEXT_CHARS = 4_000_000
 
@@ -59,9 +60,11 @@ class Request(msgspec.Struct, frozen=True):
 
 
 def read_request(raw: object, defaults: dict[str, Any] | None = None) -> Request:
-    """`defaults` are fields that rank below the request's own."""
+    """`defaults` are fields that rank below the request's own. An endpoint is replaced as a whole."""
     known = (*Task.__struct_fields__, *Options.__struct_fields__, "tasks")
-    fields = (defaults or {}) | _tidy(raw, "The request", known)
+    own = _tidy(raw, "The request", known)
+    moved = _ENDPOINT if own.keys() & _ENDPOINT else ()
+    fields = {name: value for name, value in (defaults or {}).items() if name not in moved} | own
     listed = fields.pop("tasks", None)
     options = _convert(
         {name: fields.pop(name) for name in Options.__struct_fields__ if name in fields}, Options

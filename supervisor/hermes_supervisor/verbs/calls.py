@@ -28,7 +28,11 @@ async def start(context: Context, verb: verbs.Start) -> verbs.Ticket:
     if verb.lead and authority.by_model:
         raise DelegationError("An agent cannot start a lead agent. Use `delegate`.", "forbidden")
     earlier = await earlier_of(context, verb)
-    request = read_request(verb.request, earlier.charter.fields if earlier and not verb.lead else None)
+    defaults = None
+    if earlier and not verb.lead:
+        # A parent model hands down its own endpoint, and may name no other.
+        defaults = earlier.charter.fields | ({} if authority.by_model else earlier.charter.inherited)
+    request = read_request(verb.request, defaults)
     session_id = request.options.session or verb.session or new_id()
     if not _NAME.fullmatch(session_id):
         raise DelegationError(
