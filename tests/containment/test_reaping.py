@@ -1,11 +1,15 @@
 """A child reaps what it adopts and nothing else, and a sweep works without the kernel's lists of children."""
 
+import os
 import subprocess
 import sys
 
 import psutil
 
+from hermes_supervisor.processes import family
+from hermes_supervisor.processes.sweep import Sweep, run_blocking
 from hermesctl.demo.scripted_model import Hang, call
+from hermesctl.protocol.ancestry import SHELL_TITLE
 from tests.containment.strays import SLEEPERS
 from tests.rig import until
 
@@ -59,3 +63,13 @@ def test_a_kernel_that_lists_no_children_is_swept_through_psutil(strays, bystand
     ).stdout
     assert (made.up(), made.living()) == (True, set())
     assert "sleep 104" in listed
+
+
+def test_a_shell_that_exits_as_it_is_swept_is_not_reported_as_killed():
+    with subprocess.Popen(
+        [SHELL_TITLE], executable="bash", stdin=subprocess.PIPE, start_new_session=True
+    ) as shell:
+        listings = [[until(lambda: (seen := family.look(shell.pid)).name == "bash" and seen)]]
+        shell.stdin.close()
+        os.waitid(os.P_PID, shell.pid, os.WEXITED | os.WNOWAIT)
+        assert run_blocking(Sweep([], lambda: listings.pop() if listings else []).run()) == []

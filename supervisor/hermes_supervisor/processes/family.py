@@ -87,14 +87,17 @@ def send(process: Stat, *signals: signal.Signals) -> bool:
 
 
 def command_of(process: Stat) -> str:
+    """Empty for a process that is in the middle of an exec or an exit."""
     try:
         with open(f"/proc/{process.pid}/cmdline", "rb", buffering=0) as file:
-            command = file.read(1024).replace(b"\0", b" ").decode(errors="ignore").strip()
-    except (*_GONE, PermissionError):
-        command = ""
-    return command or process.name
+            return file.read(1024).replace(b"\0", b" ").decode(errors="ignore").strip()
+    except _GONE:
+        return ""
+    except PermissionError:
+        return process.name
 
 
 def is_our_shell(process: Stat, command: str) -> bool:
     """A subshell has the same title, but leads no session."""
-    return process.pid == process.session and command.startswith(SHELL_TITLE)
+    titled = command.startswith(SHELL_TITLE) if command else process.name == "bash"
+    return process.pid == process.session and titled

@@ -60,7 +60,7 @@ class Sweep:
             if family.is_our_shell(process, command):
                 self._shells.add(process.pid)
             else:
-                self._strays[process.pid] = command
+                self._strays[process.pid] = command or process.name
 
     def _ask_to_exit(self, grace: float) -> Steps[list[Stat]]:
         """Sweeps that begin together keep in step, and share one grace period.
