@@ -41,18 +41,18 @@ class Sweep:
 
     def run(self, grace: float = 0) -> Steps[list[KilledProcess]]:
         """Return, once they are dead, all that were found alive, our own shells aside."""
-        found = (yield from self._ask_to_exit(grace)) if grace else self._name(list(self._listing()))
+        began = time.monotonic()
+        found = (yield from self._hold_still()) if grace else list(self._listing())
         if not found:
             return []
-        yield from self._kill()
-        return [KilledProcess(pid, command, pid in self._survivors) for pid, command in self._strays.items()]
-
-    def _name(self, found: list[Stat]) -> list[Stat]:
-        """Before any is ended: the death of a shell hangs up on its job."""
+        # Name them all first: the death of a shell hangs up on its job.
         for process in found:
             if not family.is_dead(process):
                 self._note(process)
-        return found
+        if grace:
+            yield from self._ask_to_exit(found, began, grace)
+        yield from self._kill()
+        return [KilledProcess(pid, command, pid in self._survivors) for pid, command in self._strays.items()]
 
     def _note(self, process: Stat) -> None:
         if process.pid not in self._strays and process.pid not in self._shells:
@@ -62,24 +62,23 @@ class Sweep:
             else:
                 self._strays[process.pid] = command or process.name
 
-    def _ask_to_exit(self, grace: float) -> Steps[list[Stat]]:
-        """Sweeps that begin together keep in step, and share one grace period.
-
-        Busy processes would starve the sweeper, so they are held still while it has work to do.
-        """
-        deadline = time.monotonic() + grace
+    def _hold_still(self) -> Steps[list[Stat]]:
+        """List and stop them. Busy processes would starve the sweeper while it has work to do."""
         yield 0
         found = []
         for process in self._listing():
             found.append(process)
             family.send(process, SIGSTOP)
         yield 0
-        self._name(found)
+        return found
+
+    def _ask_to_exit(self, found: list[Stat], began: float, grace: float) -> Steps[None]:
+        """Each `yield 0` keeps sweeps that began together in step, so that they share one grace period."""
         yield 0
         # Our shells stay stopped: they ignore TERM, and would go on to their next command.
         asked = [p for p in found if p.pid in self._strays and family.send(p, SIGTERM, SIGCONT)]
         yield 0
-        deadline = max(deadline, time.monotonic() + grace / 2)
+        deadline = max(began + grace, time.monotonic() + grace / 2)
         pause = _STEP_SECONDS
         while asked and (left := deadline - time.monotonic()) > 0:
             now = family.look(asked[-1].pid)
@@ -92,7 +91,6 @@ class Sweep:
         for process in asked:
             family.send(process, SIGSTOP)
         yield 0
-        return found
 
     def _kill(self) -> Steps[None]:
         """Done when a pass meets nothing alive and no new corpse, which might have forked before it died."""
