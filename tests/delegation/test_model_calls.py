@@ -107,8 +107,9 @@ def test_the_parents_key_is_not_sent_to_another_endpoint(rig):
     assert KEY not in str(other.seen[0].headers)
 
 
-def test_a_continued_grandchild_stays_on_the_endpoint_that_it_inherited(rig):
-    rig.configure(max_spawn_depth=2)
+@pytest.mark.parametrize("provider", [None, "auto"])
+def test_a_continued_grandchild_stays_on_the_endpoint_that_it_inherited(rig, provider):
+    rig.configure(max_spawn_depth=2, provider=provider)
     with ScriptedModel() as private:
         private.script("above", call("delegate_task", goal="below"), "done")
         private.script("below", "first", "second")

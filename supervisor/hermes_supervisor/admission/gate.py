@@ -19,7 +19,7 @@ from hermes_supervisor.config import Config, load_config
 from hermes_supervisor.config.secrecy import without_credentials
 from hermes_supervisor.grounding import Grounding, descend, ground, trust_notice
 from hermes_supervisor.models.prices import Prices
-from hermes_supervisor.models.routes import Choice, Route, delegation_choice, handed_down, resolve
+from hermes_supervisor.models.routes import Choice, Route, delegation_choice, handed_down, placing, resolve
 from hermesctl.protocol.home import Home
 from hermesctl.protocol.requests import Origin, Parent
 from hermesctl.protocol.wire import DelegationError
@@ -116,6 +116,9 @@ class Gate:
             cost_limited=cost_limited,
         )
 
+        above = None if placing((parent.delegation, own)) else placing(parent.choices)
+        inherited = _endpoint_fields(above) | {"model": endpoints[0].model} if above else {}
+
         await folders.check_schema(task)
         mask = Masker(parent.settings.secrets).mask
         return Plan(
@@ -126,7 +129,7 @@ class Gate:
             grounding,
             limits,
             route,
-            _charter(request, index, grant, earlier, parent, endpoints[0].model),
+            _charter(request, index, grant, earlier, parent.settings, inherited),
             await folders.checkout(workdir) if task.isolation == "worktree" else None,
             earlier,
         )
@@ -185,7 +188,12 @@ def _hiding(settings: Settings, name: str, key: str | None) -> Settings:
 
 
 def _charter(
-    request: Request, index: int, grant: Grant, earlier: Earlier | None, parent: Authority, model: str
+    request: Request,
+    index: int,
+    grant: Grant,
+    earlier: Earlier | None,
+    settings: Settings,
+    inherited: dict[str, str],
 ) -> Charter:
     task, options = request.tasks[index], request.options
     kept = msgspec.structs.replace(
@@ -194,15 +202,12 @@ def _charter(
         context="",
         workdir=grant.workdir,
         read_only=grant.read_only,
-        verify=task.verify and Masker(parent.settings.secrets).mask(task.verify),
+        verify=task.verify and Masker(settings.secrets).mask(task.verify),
     )
-    above = next(filter(None, map(_where, reversed(parent.choices))), None)
-    overridden = _where(options) or _where(parent.delegation)
-    inherited = above | {"model": model} if above and not overridden else {}
-    fields = msgspec.to_builtins(kept) | _where(options)
+    fields = msgspec.to_builtins(kept) | _endpoint_fields(options)
     return Charter(grant, fields, index, earlier.id if earlier else None, inherited)
 
 
-def _where(layer: Options | Choice) -> dict[str, str]:
+def _endpoint_fields(layer: Options | Choice) -> dict[str, str]:
     where = {"provider": layer.provider, "base_url": layer.base_url and without_credentials(layer.base_url)}
     return {name: value for name, value in where.items() if value}

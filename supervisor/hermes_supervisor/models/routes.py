@@ -81,6 +81,11 @@ def handed_down(config: Config, layer: Choice, before: Sequence[Choice], after: 
     return layer if stays else msgspec.structs.replace(layer, api_key=None)
 
 
+def placing(layers: Sequence[Choice]) -> Choice | None:
+    """The highest of `layers` that names an endpoint."""
+    return next((layer for layer in reversed(layers) if any(_where(layer))), None)
+
+
 def _layered(config: Config, main: _Draft, layers: Sequence[Choice]) -> _Draft:
     draft = copy.copy(main)
     for layer in layers:
