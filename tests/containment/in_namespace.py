@@ -122,10 +122,16 @@ def test_with_no_pseudo_terminal_free_the_model_is_told_and_can_try_again(rig):
     options = "newinstance,max=1,ptmxmode=666"
     if subprocess.run(["mount", "-t", "devpts", "-o", options, "devpts", "/dev/pts"]).returncode:
         pytest.skip("cannot mount a devpts")
+    command = call("terminal", command="echo works")
+
+    def make_room(seen):
+        """Closing ours would not do: the kernel frees it late, and a spare's rehearsal may take it."""
+        subprocess.run(["mount", "-o", "remount,max=16", "/dev/pts"], check=True)
+        return command
+
     try:
-        only = os.open("/dev/ptmx", os.O_RDWR | os.O_NOCTTY)
-        command = call("terminal", command="echo works")
-        result = rig.run(command, lambda seen: os.close(only) or command, "done")
+        with open("/dev/ptmx", "rb", opener=lambda path, flags: os.open(path, flags | os.O_NOCTTY)):
+            result = rig.run(command, make_room, "done")
     finally:
         subprocess.run(["umount", "--lazy", "/dev/pts"], check=True)
     assert "no pseudo-terminal is free" in rig.model.seen[1].last
